@@ -1,0 +1,1 @@
+"""Hydra configuration: load it as ``pkg://sparse_cmr3d.conf``."""

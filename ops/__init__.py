@@ -1,0 +1,1 @@
+"""Point, voxel and box operators."""

@@ -1,0 +1,1 @@
+"""Numba versions of the operators, for CPU tensors."""

@@ -1,0 +1,1 @@
+"""Triton versions of the operators, for CUDA tensors."""

@@ -1,0 +1,84 @@
+"""Grouping and pooling: a three-layer MLP over (centre, neighbour) pairs, then a maximum.
+
+The first layer is linear, so it is applied once a point: a pair starts as
+``source[neighbour] - center[centre]``. Throughout,
+
+- ``source`` is (B, N, C) and ``center`` (B, M, C), both float32;
+- ``neighbors`` is (B, M, K) int64, each row's true neighbours first and then -1;
+- a weight is (out, in), and its dtype, float32 or bfloat16, is the precision of the product;
+- moments are (3, C) float32: the count, sum and sum of squares over the true pairs.
+
+Batch norm needs each layer's moments before the next can start, so training takes three
+differentiable steps. Inference, with the norms folded into the weights, takes one.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from sparse_cmr3d.ops.dispatch import accelerated
+
+
+@accelerated
+def pair_moments(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:
+    """Moments of the first layer."""
+    return _moments(_pairs(source, center, neighbors), neighbors)
+
+
+@accelerated
+def pair_linear(
+    source: Tensor, center: Tensor, neighbors: Tensor, scale: Tensor, shift: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The second layer, ``relu(pair * scale + shift) @ weight.T``, and its moments.
+
+    The layout of the rows is the backend's own: pass them to `pair_pool` only.
+    """
+    hidden = _layer(_pairs(source, center, neighbors) * scale + shift, weight)
+    return hidden, _moments(hidden, neighbors)
+
+
+@accelerated
+def pair_pool(
+    hidden: Tensor, neighbors: Tensor, scale: Tensor, shift: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The third layer's (B, M, out) float32 maxima, 0 without a neighbour, and its moments."""
+    rows = _layer(hidden * scale + shift, weight)
+    return _maximum(rows, neighbors), _moments(rows, neighbors)
+
+
+@accelerated
+def pooled_mlp(
+    source: Tensor,
+    center: Tensor,
+    neighbors: Tensor,
+    weight2: Tensor,
+    bias2: Tensor,
+    weight3: Tensor,
+    bias3: Tensor,
+) -> Tensor:
+    """All three layers, each with its ReLU, for inference: (B, M, out) float32.
+
+    The biases are float32. A centre without a neighbour gets zeros.
+    """
+    rows = _layer(_layer(_pairs(source, center, neighbors), weight2) + bias2, weight3)
+    return _maximum((rows + bias3).relu(), neighbors)
+
+
+def _pairs(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:
+    scene = torch.arange(len(source), device=source.device)[:, None, None]
+    return source[scene, neighbors.clamp(min=0)] - center[:, :, None]
+
+
+def _layer(rows: Tensor, weight: Tensor) -> Tensor:
+    return linear(rows.relu().to(weight.dtype), weight).to(rows.dtype)
+
+
+def _moments(rows: Tensor, neighbors: Tensor) -> Tensor:
+    true = (neighbors >= 0)[..., None].expand_as(rows)
+    rows = rows * true
+    return torch.stack([term.sum((0, 1, 2)) for term in (true, rows, rows.square())])
+
+
+def _maximum(rows: Tensor, neighbors: Tensor) -> Tensor:
+    true = (neighbors >= 0)[..., None]
+    return rows.where(true, -torch.inf).max(2).values.where(true[:, :, 0], 0)

@@ -1,0 +1,28 @@
+"""Find and count the objects in indoor 3D scans."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sparse_cmr3d.config import build_model
+    from sparse_cmr3d.detections import Detections
+    from sparse_cmr3d.errors import InputError
+    from sparse_cmr3d.inference.detector import Detector
+    from sparse_cmr3d.ops.boxes import box_iou
+
+__all__ = ["Detections", "Detector", "InputError", "box_iou", "build_model"]
+
+# Each name is imported on first use, so that `--help` does not wait for torch.
+_HOMES = {
+    "Detections": "detections",
+    "Detector": "inference.detector",
+    "InputError": "errors",
+    "box_iou": "ops.boxes",
+    "build_model": "config",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Scenes, and the datasets that hold them."""

@@ -1,0 +1,49 @@
+"""A labelled scan, and a collection of them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_cmr3d.frame import Frame
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Metres, z up, near the origin."""
+
+    name: str
+    points: np.ndarray  # (N, 3) float32
+    boxes: np.ndarray  # (K, 7) float32
+    labels: np.ndarray  # (K,) int64: indices into the dataset's classes
+    instances: np.ndarray | None = None  # (N,) int32: each point's box, or -1
+    colors: np.ndarray | None = None  # (N, 3) float32, 0 to 1
+    frame: Frame | None = None  # how the file's coordinates became these; None: unchanged
+
+
+class Scenes(ABC):
+    """One split of a dataset. Constructors take ``split``: ``train``, ``val`` or ``all``."""
+
+    description: str  # names the data in a run's first line and in metrics.json
+    classes: tuple[str, ...]
+    oriented: bool  # whether boxes have a yaw
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Scene: ...
+
+    def objects(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """A scene's boxes and labels. Override it where they come cheaper than the points."""
+        scene = self[index]
+        return scene.boxes, scene.labels
+
+    def mean_sizes(self) -> np.ndarray:
+        """(classes, 3) size templates. A class with no box gets the mean of all boxes."""
+        boxes, labels = map(np.concatenate, zip(*map(self.objects, range(len(self))), strict=True))
+        sizes = np.tile(boxes[:, 3:6].mean(0) if len(boxes) else 1.0, (len(self.classes), 1))
+        sizes = np.broadcast_to(sizes, (len(self.classes), 3)).astype(np.float32)
+        for label in np.unique(labels):
+            sizes[label] = boxes[labels == label, 3:6].mean(0)
+        return sizes.clip(min=0.01)

@@ -1,0 +1,52 @@
+"""What a network predicts, and what is left of it after suppression."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+
+
+class Prediction(NamedTuple):
+    """One stage's boxes for a batch, before suppression."""
+
+    boxes: Tensor  # (B, P, 7)
+    objectness: Tensor  # (B, P) probability
+    class_scores: Tensor  # (B, P, classes): the ranking score of the box as each class
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The objects found in one scan."""
+
+    boxes: np.ndarray  # (K, 7): centre, full extents, yaw
+    objectness: np.ndarray  # (K,)
+    class_scores: np.ndarray  # (K, classes): the ranking score of the box as each class
+    classes: tuple[str, ...]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(K,) indices into ``classes``."""
+        return self.class_scores.argmax(1)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """(K,) the ranking score of the top class."""
+        return self.class_scores.max(1)
+
+    def counts(self) -> dict[str, int]:
+        """How many objects there are of each class found, the commonest first."""
+        return dict(Counter(self.classes[label] for label in self.labels).most_common())
+
+    def select(self, rows: np.ndarray) -> Self:
+        """The objects that a mask or an index array picks."""
+        return replace(
+            self,
+            boxes=self.boxes[rows],
+            objectness=self.objectness[rows],
+            class_scores=self.class_scores[rows],
+        )
+
+    def __len__(self) -> int:
+        return len(self.boxes)

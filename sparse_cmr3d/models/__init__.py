@@ -1,0 +1,1 @@
+"""Backbones, voting branches, context modules and the cascade."""
