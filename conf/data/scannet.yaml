@@ -1,0 +1,2 @@
+_target_: sparse_cmr3d.data.scannet.ScanNet
+root: ???
