@@ -1,0 +1,128 @@
+"""Sampling points and finding their neighbours.
+
+Every backend rounds a squared distance as `_squared_distance` does and gives ties to the lowest
+index, so all return the same indices. A point that is not finite is passed over.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from sparse_cmr3d.ops.arguments import block_length, check_shapes, coordinates
+from sparse_cmr3d.ops.dispatch import accelerated
+
+
+def farthest_point_sample(points: Tensor, count: int) -> Tensor:
+    """(B, N, 3) -> (B, count) indices: point 0, then each time the one farthest from those before.
+
+    Once every distinct point is taken, the first index repeats.
+    """
+    check_shapes(points=(points, "B, N, 3"))
+    if count < 0 or (count and not points.shape[1]):
+        raise ValueError(f"cannot sample {count} of {points.shape[1]} points")
+    if not count or not len(points):
+        return points.new_empty((len(points), count), dtype=torch.int64)
+    return farthest_indices(*coordinates(points.detach()), int(count))
+
+
+def ball_query(
+    points: Tensor, centers: Tensor, radius: float, limit: int, valid: Tensor | None = None
+) -> Tensor:
+    """The first points by index strictly within the radius of each centre.
+
+    (B, N, 3) points, (B, M, 3) centres -> (B, M, limit) indices, padded with -1. Only the points
+    that the (B, N) mask ``valid`` marks take part.
+    """
+    check_shapes(points=(points, "B, N, 3"), centers=(centers, "B, M, 3"), valid=(valid, "B, N"))
+    if not (radius >= 0 and limit >= 0):
+        raise ValueError(f"radius and limit must be 0 or more, not {radius} and {limit}")
+    if not (points.numel() and centers.numel() and radius and limit):
+        return points.new_full((*centers.shape[:2], limit), -1, dtype=torch.int64)
+    points, centers = coordinates(points.detach(), centers.detach())
+    if valid is not None:
+        points = points.where(valid.bool()[..., None], torch.nan)
+    return ball_indices(points, centers, float(radius), int(limit))
+
+
+def three_nearest(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """What `interpolate` needs to carry features from (B, M, 3) points to (B, N, 3) others.
+
+    Returns (B, N, 3) indices, nearest first, and weights of 1 / (distance + 1e-8) that sum to one.
+    Where fewer than three points are known, the rest have index 0 and weight 0.
+    """
+    check_shapes(known=(known, "B, M, 3"), wanted=(wanted, "B, N, 3"))
+    known, wanted = coordinates(known.detach(), wanted.detach())
+    if not wanted.numel():
+        return torch.empty_like(wanted, dtype=torch.int64), torch.empty_like(wanted)
+    if not known.numel():
+        raise ValueError("known holds no point to interpolate from")
+    index, squared = nearest_indices(known, wanted)
+    weight = (squared.sqrt() + 1e-8).reciprocal()
+    return index, weight / weight.sum(-1, keepdim=True).clamp(min=1e-30)
+
+
+def interpolate(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    """(B, M, C) features, (B, N, K) indices and weights -> (B, N, C) weighted sums."""
+    check_shapes(
+        features=(features, "B, M, C"), index=(index, "B, N, K"), weight=(weight, "B, N, K")
+    )
+    return (gather_rows(features, index) * weight[..., None]).sum(2).to(features.dtype)
+
+
+def gather_rows(values: Tensor, index: Tensor) -> Tensor:
+    """(B, N, C) values, (B, ...) indices from 0 to N - 1 -> (B, ..., C).
+
+    Unlike that of ``values[scene, index]``, its gradient on a CPU is the same in every run.
+    """
+    flat = index.reshape(*index.shape[:1], math.prod(index.shape[1:]))
+    check_shapes(values=(values, "B, N, C"), index=(flat, "B, M"))
+    width = values.shape[2]
+    return values.gather(1, flat[..., None].expand(-1, -1, width)).view(*index.shape, width)
+
+
+@accelerated
+def farthest_indices(points: Tensor, count: int) -> Tensor:
+    """`farthest_point_sample` on checked input that is not empty."""
+    nearest = torch.full_like(points[..., 0], torch.inf).where(points.isfinite().all(-1), -1)
+    picks = []
+    for _ in range(count):
+        picks.append(nearest.argmax(1, keepdim=True))
+        pick = points.take_along_dim(picks[-1][..., None], 1)
+        nearest = nearest.fmin(_squared_distance(pick, points)[:, 0])
+    return torch.cat(picks, 1)
+
+
+@accelerated
+def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> Tensor:
+    """`ball_query` on checked input that is not empty."""
+    batch, total, _ = points.shape
+    index = torch.arange(total, device=points.device)
+    found = []
+    for block in centers.split(block_length(batch * total), 1):
+        inside = index.where(_squared_distance(block, points) < radius * radius, total)
+        first = inside.topk(min(limit, total), largest=False).values
+        found.append(first.where(first < total, -1))
+    return pad(torch.cat(found, 1), (0, max(0, limit - total)), value=-1)
+
+
+@accelerated
+def nearest_indices(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices of `three_nearest` and their squared distances, infinite where there is none."""
+    indices, distances = [], []
+    for block in wanted.split(block_length(known.numel() // 3), 1):
+        squared = _squared_distance(block, known).nan_to_num(torch.inf, torch.inf)
+        nearest = []
+        for _ in range(3):  # topk would leave the order of ties open
+            nearest.append(squared.min(2, keepdim=True))
+            squared.scatter_(2, nearest[-1].indices, torch.inf)
+        indices.append(torch.cat([found.indices for found in nearest], 2))
+        distances.append(torch.cat([found.values for found in nearest], 2))
+    return torch.cat(indices, 1), torch.cat(distances, 1)
+
+
+def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    """(B, M, 3), (B, N, 3) -> (B, M, N). Each product and each sum is rounded."""
+    x, y, z = (a[:, :, None, axis] - b[:, None, :, axis] for axis in range(3))
+    return x * x + y * y + z * z
