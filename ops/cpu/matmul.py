@@ -1,0 +1,187 @@
+"""Matrix products for use inside Numba kernels, on operands small enough to stay in cache.
+
+``a`` is (M, K) and ``b`` is ``paired`` of a (K, N) matrix, both float32 or both bfloat16 (uint16).
+N is a multiple of `LANES`; in bfloat16, K is even. For ``x.T @ y``, with any number of rows, pass
+``paired(x).T`` and ``paired(y)``. Sums are float32 and run in the order of K, so a row's result
+does not depend on the rows around it. Nothing is checked.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import overload
+
+from sparse_cmr3d.ops.cpu.simd import (
+    FLOATS,
+    LANES,
+    Emitter,
+    instruction,
+    load,
+    splat,
+    store_pairs,
+)
+
+# A block of sums stays in registers: 6 rows of one vector fill those of AVX2 or NEON, and 6 rows
+# of four vectors those of AVX-512.
+BLOCK_ROWS = 6
+
+_INDEX = cgutils.intp_t
+
+
+def paired(matrix: np.ndarray) -> np.ndarray:
+    """A (K, N) matrix as a right operand: float32 as it is, bfloat16 with two rows to a word."""
+    raise NotImplementedError("only kernels can call this")
+
+
+@overload(paired)
+def _paired(matrix):  # type: ignore[no-untyped-def]  # Numba compares the two signatures.
+    def interleave(matrix):  # type: ignore[no-untyped-def]
+        rows, width = matrix.shape
+        words = np.empty(((rows + 1) // 2, width), np.uint32)
+        for row in range(0, rows, 2):
+            for c in range(0, width, LANES):
+                below = load(matrix, row + 1, c) if row + 1 < rows else splat(0)
+                store_pairs(load(matrix, row, c), below, words, row // 2, c)
+        return words
+
+    return interleave if matrix.dtype == types.uint16 else lambda matrix: matrix
+
+
+@instruction
+def matmul(a: Any, b: Any, out: Any) -> Any:
+    """``out[:M] = a @ b``."""
+    return _product(Emitter.store, a=a, b=b, out=out)
+
+
+@instruction
+def matmul_add(a: Any, b: Any, out: Any) -> Any:
+    """``out[:M] += a @ b``; ``out`` may be float64."""
+    return _product(Emitter.add_to, a=a, b=b, out=out)
+
+
+@instruction
+def matmul_add_at(a: Any, take: Any, b: Any, out: Any, put: Any) -> Any:
+    """``out[put[i]] += a[take[i]] @ b`` for each ``i`` in turn."""
+    return _product(Emitter.add_to, a=a, take=take, b=b, out=out, put=put)
+
+
+@instruction
+def matmul_relu(a: Any, b: Any, bias: Any, out: Any) -> Any:
+    """``out[:M] = relu(a @ b + bias)``."""
+
+    def write(emitter: Emitter, dtype: types.Type, address: ir.Value, value: ir.Value) -> None:
+        emitter.store(dtype, address, emitter.maximum(FLOATS(None), value))
+
+    return _product(write, a=a, b=b, bias=bias, out=out)
+
+
+@instruction
+def matmul_max_at(a: Any, b: Any, bias: Any, out: Any, put: Any) -> Any:
+    """``out[put[i]] = maximum(out[put[i]], a[i] @ b + bias)`` for each ``i`` in turn."""
+
+    def write(emitter: Emitter, dtype: types.Type, address: ir.Value, value: ir.Value) -> None:
+        emitter.store(dtype, address, emitter.maximum(emitter.load(dtype, address), value))
+
+    return _product(write, a=a, b=b, bias=bias, out=out, put=put)
+
+
+def _product(write: Callable[..., None], **kinds: types.Array) -> Any:
+    def emit(emitter: Emitter, *values: ir.Value) -> None:
+        arrays = {
+            name: _Array(emitter, kind, value)
+            for (name, kind), value in zip(kinds.items(), values, strict=True)
+        }
+        _Product(emitter, write, **arrays).emit()
+
+    return types.none(*kinds.values()), emit
+
+
+class _Array(NamedTuple):
+    """An operand, while code is being written."""
+
+    emitter: Emitter
+    kind: types.Array
+    value: ir.Value
+
+    def size(self, axis: int) -> ir.Value:
+        context, builder = self.emitter.context, self.emitter.builder
+        view = context.make_array(self.kind)(context, builder, self.value)
+        return builder.extract_value(view.shape, axis)
+
+    def address(self, *index: ir.Value) -> ir.Value:
+        return self.emitter.address(self.kind, self.value, *index)
+
+    def vector(self, *index: ir.Value) -> ir.Value:
+        return self.emitter.load(self.kind.dtype, self.address(*index))
+
+    def index(self, position: ir.Value) -> ir.Value:
+        context, builder = self.emitter.context, self.emitter.builder
+        value = builder.load(self.address(position))
+        return context.cast(builder, value, self.kind.dtype, types.intp)
+
+
+class _Product(NamedTuple):
+    """Writes the loops of one product; ``write`` puts a vector of finished sums into ``out``."""
+
+    emitter: Emitter
+    write: Callable[..., None]
+    a: _Array
+    b: _Array
+    out: _Array
+    bias: _Array | None = None
+    take: _Array | None = None
+    put: _Array | None = None
+
+    def emit(self) -> None:
+        """Cover the columns with the widest blocks that fit, then with narrower ones."""
+        builder = self.emitter.builder
+        rows, columns = (self.take or self.a).size(0), self.b.size(1)
+        start = _INDEX(0)
+        for vectors in (4, 2, 1) if "+avx512f" in self.emitter.features else (1,):
+            step = _INDEX(vectors * LANES)
+            stop = builder.sub(columns, builder.urem(columns, step))
+            with (
+                cgutils.for_range_slice(builder, start, stop, step) as (column, _),
+                cgutils.for_range_slice(builder, _INDEX(0), rows, _INDEX(BLOCK_ROWS)) as (row, _),
+            ):
+                self._block(
+                    [builder.add(row, _INDEX(i)) for i in range(BLOCK_ROWS)],
+                    [builder.add(column, _INDEX(j * LANES)) for j in range(vectors)],
+                    rows,
+                )
+            start = stop
+
+    def _block(self, rows: list[ir.Value], columns: list[ir.Value], end: ir.Value) -> None:
+        emitter, builder = self.emitter, self.emitter.builder
+        # A row past the end repeats the block's first, and is not written.
+        exists = [builder.icmp_signed("<", row, end) for row in rows]
+        read = [builder.select(real, row, rows[0]) for real, row in zip(exists, rows, strict=True)]
+        read = [self.take.index(row) if self.take else row for row in read]
+        initial = [self.bias.vector(column) if self.bias else FLOATS(None) for column in columns]
+        sums = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in rows]
+
+        with cgutils.for_range(builder, self.b.size(0)) as loop:
+            right = [self.b.vector(loop.index, column) for column in columns]
+            for row, totals in zip(read, sums, strict=True):
+                left = emitter.splat(self._left(row, loop.index))
+                for vector, total in zip(right, totals, strict=True):
+                    builder.store(emitter.multiply_add(left, vector, builder.load(total)), total)
+
+        for real, row, totals in zip(exists, rows, sums, strict=True):
+            with builder.if_then(real, likely=True):
+                target = self.put.index(row) if self.put else row
+                for column, total in zip(columns, totals, strict=True):
+                    address = self.out.address(target, column)
+                    self.write(emitter, self.out.kind.dtype, address, builder.load(total))
+
+    def _left(self, row: ir.Value, step: ir.Value) -> ir.Value:
+        """What multiplies row ``step`` of ``b``: a float32, or a word of two bfloat16."""
+        builder = self.emitter.builder
+        if self.a.kind.dtype != types.uint16:
+            return builder.load(self.a.address(row, step))
+        address = self.a.address(row, builder.add(step, step))
+        return builder.load(builder.bitcast(address, ir.IntType(32).as_pointer()), align=2)
