@@ -1,0 +1,240 @@
+"""Grouping and pooling on the true pairs alone, with every step fused around its matrix product.
+
+Of all the pairs' rows only the second layer's are stored. The first layer is gathered again for
+the backward pass. The third layer's moments follow from the sum and the Gram matrix of its input,
+and its maxima pass their gradient to one row each, so its rows are never needed again.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
+from torch.nn.functional import pad
+
+from sparse_cmr3d.ops.cpu import pooling_kernels as kernels
+from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, zeros
+from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs, scatter
+from sparse_cmr3d.ops.cpu.simd import LANES
+
+_PRECISIONS = torch.float32, torch.bfloat16
+# Inference has few steps, and tiles so small that its scratch rows stay in the first cache.
+_INFERENCE_TILE = 48
+
+
+def pair_moments(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:
+    if source.dtype != torch.float32:
+        return NotImplemented
+    pairs = _pairs(source, center, neighbors)
+    return _Moments.apply(pairs, _widen(source), _widen(center))[:, : source.shape[2]]
+
+
+def pair_linear(
+    source: Tensor, center: Tensor, neighbors: Tensor, scale: Tensor, shift: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The rows are (true pairs, out rounded up to `LANES`), in the weight's dtype."""
+    if weight.dtype not in _PRECISIONS:
+        return NotImplemented
+    _check_layer(source.shape[2], scale, weight)
+    pairs = _pairs(source, center, neighbors)
+    hidden, moments = _Linear.apply(
+        pairs, _widen(source), _widen(center), _affine(scale, shift), _widen_weight(weight)
+    )
+    return hidden, moments[:, : len(weight)]
+
+
+def pair_pool(
+    hidden: Tensor, neighbors: Tensor, scale: Tensor, shift: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor]:
+    if hidden.ndim != 2:
+        return NotImplemented
+    _check_layer(len(scale), scale, weight)
+    pairs, affine, out = Pairs.of(neighbors), _affine(scale, shift), len(weight)
+    if hidden.shape != (len(pairs.sources), affine.shape[1]):
+        raise ValueError(f"rows of shape {tuple(hidden.shape)} are not those of these neighbours")
+    # In float64, the weight's two gradients meet, and mostly cancel, before they are rounded.
+    exact = _widen_weight(weight).double()
+    maxima, total, gram = _Pool.apply(pairs, hidden.to(weight.dtype), affine, exact)
+    sums = exact @ total
+    moments = torch.full_like(sums, len(hidden)), sums, (exact @ gram * exact).sum(1)
+    return _by_center(maxima, neighbors, out), torch.stack(moments)[:, :out].float()
+
+
+def pooled_mlp(
+    source: Tensor,
+    center: Tensor,
+    neighbors: Tensor,
+    weight2: Tensor,
+    bias2: Tensor,
+    weight3: Tensor,
+    bias3: Tensor,
+) -> Tensor:
+    inputs = source, center, weight2, bias2, weight3, bias3
+    wants_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+    if wants_gradient or weight2.dtype not in _PRECISIONS or weight3.dtype != weight2.dtype:
+        return NotImplemented
+    shapes = (len(bias2), source.shape[2]), (len(bias3), len(bias2))
+    if (weight2.shape, weight3.shape) != shapes:
+        raise ValueError(f"expected weights of shapes {shapes}")
+    pairs = _pairs(source, center, neighbors)
+    ends = _rows(_widen(source)), _rows(_widen(center))
+    second, third = as_array(_widen_weight(weight2).T), as_array(_widen_weight(weight3).T)
+    layers = second, as_array(_widen(bias2)), third, as_array(_widen(bias3))
+    maxima = zeros(len(pairs.starts) - 1, third.shape[1])
+
+    def work(share: Pairs) -> None:
+        scratch = (empty(_INFERENCE_TILE, len(w), dtype=w.dtype) for w in (second, third))
+        kernels.infer(share, *ends, *layers, maxima, *scratch)
+
+    pairs.map(work)
+    return _by_center(as_tensor(maxima), neighbors, len(weight3))
+
+
+class _Moments(Function):
+    @staticmethod
+    def forward(ctx: Any, pairs: Pairs, source: Tensor, center: Tensor) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(source, center)
+        ends, width = (_rows(source), _rows(center)), source.shape[2]
+
+        def work(share: Pairs) -> np.ndarray:
+            moments = _sums(3, width)
+            kernels.moments_forward(share, *ends, moments, empty(share.capacity, width))
+            return moments
+
+        return _total(pairs.map(work)).float()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_moments: Tensor) -> tuple[Tensor | None, ...]:
+        source, center = ctx.saved_tensors
+        inputs, width = (_rows(source), _rows(center), as_array(grad_moments)), source.shape[2]
+
+        def work(share: Pairs, grads: Gradients) -> None:
+            kernels.moments_backward(share, *inputs, grads, empty(share.capacity, width))
+
+        return None, *scatter(ctx.pairs, source, center, work)[:2]
+
+
+class _Linear(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, pairs: Pairs, source: Tensor, center: Tensor, affine: Tensor, weight: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        inputs = _rows(source), _rows(center), as_array(affine), as_array(weight.T)
+        (out, width), precision, tile = weight.shape, inputs[3].dtype, pairs.capacity
+        rows = empty(len(pairs.sources), out, dtype=precision)
+
+        def work(share: Pairs) -> np.ndarray:
+            moments = _sums(3, out)
+            scratch = empty(tile, width), empty(tile, width, dtype=precision)
+            kernels.linear_forward(share, *inputs, rows, moments, *scratch)
+            return moments
+
+        moments, hidden = _total(pairs.map(work)), as_tensor(rows)
+        ctx.pairs = pairs
+        ctx.save_for_backward(source, center, affine, weight, hidden)
+        return hidden, moments.float()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        source, center, affine, weight, hidden = ctx.saved_tensors
+        others = map(as_array, (affine, weight, hidden, *grad_outputs))
+        inputs = _rows(source), _rows(center), *others
+        (out, width), precision, tile = weight.shape, inputs[3].dtype, ctx.pairs.capacity
+
+        def work(share: Pairs, grads: Gradients) -> tuple[np.ndarray, np.ndarray]:
+            sums = _sums(2, width), _sums(out, width)
+            forward = empty(tile, width), empty(tile, width, dtype=precision)
+            backward = empty(tile, width), empty(tile, out, dtype=precision)
+            kernels.linear_backward(share, *inputs, grads, *sums, *forward, *backward)
+            return sums
+
+        grad_source, grad_center, sums = scatter(ctx.pairs, source, center, work)
+        return None, grad_source, grad_center, *map(_total, zip(*sums, strict=True))
+
+
+class _Pool(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, pairs: Pairs, hidden: Tensor, affine: Tensor, weight: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        inputs = as_array(hidden), as_array(affine), as_array(weight.T.to(hidden.dtype))
+        (out, width), precision, tile = weight.shape, inputs[0].dtype, pairs.capacity
+        maxima, winners = (empty(len(pairs.starts) - 1, out) for _ in range(2))
+
+        def work(share: Pairs) -> tuple[np.ndarray, np.ndarray]:
+            sums = _sums(3, width), _sums(width, width)
+            scratch = empty(tile, width, dtype=precision), empty(tile, out)
+            kernels.pool_forward(share, *inputs, maxima, winners, *sums, *scratch)
+            return sums
+
+        moments, gram = map(_total, zip(*pairs.map(work), strict=True))
+        ctx.pairs = pairs
+        ctx.save_for_backward(hidden, affine, weight, as_tensor(winners))
+        return as_tensor(maxima), moments[1], gram
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        hidden, affine, weight, winners = ctx.saved_tensors
+        grad_maxima, grad_total, grad_gram = grad_outputs
+        grads = grad_maxima, grad_total.float(), (grad_gram + grad_gram.T).to(hidden.dtype)
+        inputs = [as_array(x) for x in (hidden, affine, weight.float(), winners, *grads)]
+        (out, width), precision, tile = weight.shape, inputs[0].dtype, ctx.pairs.capacity
+        grad_hidden = empty(*hidden.shape, dtype=precision)
+
+        def work(share: Pairs) -> tuple[np.ndarray, np.ndarray]:
+            sums = _sums(2, width), zeros(out, width)
+            scratch = empty(tile, width, dtype=precision), empty(tile, width)
+            kernels.pool_backward(share, *inputs, grad_hidden, *sums, *scratch)
+            return sums
+
+        return None, as_tensor(grad_hidden), *map(_total, zip(*ctx.pairs.map(work), strict=True))
+
+
+def _pairs(source: Tensor, center: Tensor, neighbors: Tensor) -> Pairs:
+    """The kernels check nothing, so every shape is checked before they run."""
+    if len(source) != len(center) or center.shape != (*neighbors.shape[:2], source.shape[2]):
+        shapes = ", ".join(str(tuple(x.shape)) for x in (source, center, neighbors))
+        raise ValueError(f"expected (B, N, C), (B, M, C) and (B, M, K), got {shapes}")
+    return Pairs.of(neighbors, source.shape[1])
+
+
+def _check_layer(width: int, scale: Tensor, weight: Tensor) -> None:
+    if scale.shape != (width,) or weight.shape[1:] != (width,):
+        shapes = f"{tuple(scale.shape)} and {tuple(weight.shape)}"
+        raise ValueError(f"expected a scale and a weight for {width} channels, got {shapes}")
+
+
+def _widen(values: Tensor) -> Tensor:
+    """In float32, with channels of zeros up to a whole number of vectors."""
+    missing = -values.shape[-1] % LANES
+    return pad(values.float(), (0, missing)) if missing else values.float()
+
+
+def _widen_weight(weight: Tensor) -> Tensor:
+    outputs, inputs = (-size % LANES for size in weight.shape)
+    return pad(weight, (0, inputs, 0, outputs)) if inputs or outputs else weight
+
+
+def _affine(scale: Tensor, shift: Tensor) -> Tensor:
+    return _widen(torch.stack([scale, shift]))
+
+
+def _rows(values: Tensor) -> np.ndarray:
+    return as_array(values.flatten(0, 1))
+
+
+def _by_center(maxima: Tensor, neighbors: Tensor, width: int) -> Tensor:
+    return maxima.unflatten(0, neighbors.shape[:2])[..., :width]
+
+
+def _sums(*shape: int) -> np.ndarray:
+    return zeros(*shape, dtype=np.float64)
+
+
+def _total(by_share: Any) -> Tensor:
+    return torch.from_numpy(sum(by_share))
