@@ -3,7 +3,7 @@
 import json
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,13 @@ class Record:
     boxes: np.ndarray  # (K, 7) float64
     objectness: np.ndarray  # (K,)
     class_scores: tuple[dict[str, float], ...]
+    content: dict[str, Any]  # the top-level keys other than "objects"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Every class that the file names, in order of appearance."""
+        scored = (name for row in self.class_scores for name in row)
+        return tuple(dict.fromkeys([*scored, *self.names]))
 
     def where(self, index: int) -> str:
         """Names an object in an error message."""
@@ -43,6 +50,20 @@ class Record:
                 )
         return np.array([classes.index(name) for name in self.names], np.int64)
 
+    def detections(self, classes: Sequence[str], frame: Frame | None) -> Detections:
+        """In the model's frame. An object with no objectness is certain to count."""
+        frame = frame or Frame()
+        if self.up not in (None, frame.up):
+            raise InputError(f"{self.path}: its boxes have {self.up} up, and its scan {frame.up}")
+        self.labels(classes)
+        scores = [[row.get(name, 0.0) for name in classes] for row in self.class_scores]
+        return Detections(
+            frame.boxes_to_model(self.boxes).astype(np.float32),
+            self.objectness.astype(np.float32),
+            np.array(scores, np.float32).reshape(len(scores), len(classes)),
+            tuple(classes),
+        )
+
 
 def write_detections(
     path: Path,
@@ -54,11 +75,13 @@ def write_detections(
     threshold: float | None = None,
     dropped: int = 0,
     scan: str | None = None,
+    extra: dict[str, Any] | None = None,
 ) -> None:
     """Write boxes of the model's frame in the file's.
 
     ``full`` adds objectness and class scores, and rounds nothing. With a ``threshold``, only the
     objects above it are counted. Naming the ``scan`` lets `written_for` recognise the file later.
+    ``extra`` holds more top-level keys.
     """
     frame = frame or Frame()
     boxes, scores = frame.boxes_to_file(found.boxes), found.scores.astype(float)
@@ -82,6 +105,7 @@ def write_detections(
         "up": frame.up,
         "vertical": frame.vertical,
         "units": frame.units,
+        **(extra or {}),
         "objects": objects,
         "counts": counted.counts(),
     }
@@ -102,18 +126,8 @@ def written_for(path: Path) -> str | None:
 
 
 def read_detections(path: Path, classes: Sequence[str], frame: Frame | None) -> Detections:
-    """The inverse of `write_detections`. An object with no objectness is certain to count."""
-    record, frame = read_record(path), frame or Frame()
-    if record.up not in (None, frame.up):
-        raise InputError(f"{path}: its boxes have {record.up} up, and its scan has {frame.up} up")
-    record.labels(classes)
-    scores = [[row.get(name, 0.0) for name in classes] for row in record.class_scores]
-    return Detections(
-        frame.boxes_to_model(record.boxes).astype(np.float32),
-        record.objectness.astype(np.float32),
-        np.array(scores, np.float32).reshape(-1, len(classes)),
-        tuple(classes),
-    )
+    """The inverse of `write_detections`."""
+    return read_record(path).detections(classes, frame)
 
 
 def read_record(path: Path) -> Record:
@@ -124,7 +138,7 @@ def read_record(path: Path) -> Record:
     try:
         up, units = content.get("up"), content.get("units")
         Frame("z" if up is None else up, "m" if units is None else units)
-        for number, entry in enumerate(content["objects"], 1):
+        for number, entry in enumerate(content.pop("objects"), 1):
             where = f"{path}: object {number}"
             names.append(_name(entry))
             where += f" ({names[-1]})"
@@ -134,7 +148,8 @@ def read_record(path: Path) -> Record:
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     table = np.array(boxes, float).reshape(-1, 7)
-    return Record(path, up, units, tuple(names), table, np.array(objectness), tuple(class_scores))
+    scores = np.array(objectness, float), tuple(class_scores)
+    return Record(path, up, units, tuple(names), table, *scores, content)
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -150,10 +165,11 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in pairs:
-        if content.setdefault(key, value) != value:
-            raise ValueError(f'"{key}" is given twice')
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        for key, value in pairs:
+            if content[key] != value:
+                raise ValueError(f'"{key}" is given twice')
     return content
 
 
@@ -168,13 +184,13 @@ def _name(entry: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e30
+def _are_numbers(values: Collection[Any]) -> bool:
+    return set(map(type, values)) <= {int, float} and sum(map(abs, values)) < 1e30
 
 
 def _number(entry: dict[str, Any], key: str, default: float) -> float:
     value = entry.get(key)
-    if value is not None and not _is_number(value):
+    if value is not None and not _are_numbers([value]):
         raise InputError(f'"{key}" must be a number, not {_json(value)}')
     return default if value is None else value
 
@@ -184,7 +200,7 @@ def _box(entry: dict[str, Any]) -> list[float]:
         value = entry.get(key)
         if value is None:
             raise InputError(f'has no "{key}"')
-        if not (isinstance(value, list) and len(value) == 3 and all(map(_is_number, value))):
+        if not (isinstance(value, list) and len(value) == 3 and _are_numbers(value)):
             raise InputError(f'"{key}" must be three finite numbers, not {_json(value)}')
     return [*entry["center"], *entry["size"], _number(entry, "yaw", 0.0)]
 
@@ -192,7 +208,7 @@ def _box(entry: dict[str, Any]) -> list[float]:
 def _class_scores(entry: dict[str, Any], name: str) -> dict[str, float]:
     # Above zero, so that the label stays the top class.
     scores = entry.get("class_scores") or {name: max(_number(entry, "score", 1.0), 1e-12)}
-    if not (isinstance(scores, dict) and all(map(_is_number, scores.values()))):
+    if not (isinstance(scores, dict) and _are_numbers(scores.values())):
         raise InputError('"class_scores" must give a number for each class name')
     return scores
 
