@@ -1,0 +1,10 @@
+# Simulated rooms, made on the fly: nothing to download. See docs/rooms.md.
+_target_: sparse_cmr3d.data.rooms.Rooms
+train_rooms: 1201
+val_rooms: 312
+seed: 0
+meshes: null # a folder of meshes by class, mixed with the built-in shapes
+oriented: false
+points: 45000 # in a scan, before the model draws its own number of them
+clutter: 1.0 # unlabelled things, from 0 to 2
+damage: 1.0 # holes, lost legs, noise, drift and haste, from 0 to 2

@@ -1,0 +1,120 @@
+"""The built-in rooms as a dataset."""
+
+import math
+from copy import copy
+
+import numpy as np
+
+from sparse_cmr3d.data.classes import SCANNET_CLASSES
+from sparse_cmr3d.data.rooms.meshes import Library
+from sparse_cmr3d.data.rooms.parts import Dice
+from sparse_cmr3d.data.rooms.plans import furnish
+from sparse_cmr3d.data.rooms.reconstruction import NOISE, fit_boxes, reconstruct
+from sparse_cmr3d.data.rooms.room import Room
+from sparse_cmr3d.data.rooms.scanner import visible, walk
+from sparse_cmr3d.data.rooms.surfaces import cover
+from sparse_cmr3d.data.scene import Scene, Scenes
+from sparse_cmr3d.errors import InputError
+
+TEMPLATE_ROOMS = 64
+FEWEST_POINTS = 5  # evaluation drops a detection that holds fewer
+LEAST_AREA = 0.035  # square metres of an object that must be seen for it to get a box
+
+
+class Rooms(Scenes):
+    """Rooms are made when asked for. Each depends on the seed, its split and its index alone."""
+
+    classes = SCANNET_CLASSES
+
+    def __init__(
+        self,
+        split: str,
+        train_rooms: int = 1201,
+        val_rooms: int = 312,
+        seed: int = 0,
+        meshes: str | None = None,
+        oriented: bool = False,
+        points: int = 45_000,
+        clutter: float = 1.0,
+        damage: float = 1.0,
+    ) -> None:
+        if split not in ("train", "val", "all"):
+            raise InputError(f"split must be train, val or all, not {split!r}")
+        for name, value, low, high in (
+            ("train_rooms", train_rooms, 1, 10**9),
+            ("val_rooms", val_rooms, 1, 10**9),
+            ("points", points, 500, 2_000_000),
+        ):
+            if not isinstance(value, int) or not low <= value <= high:
+                raise InputError(f"data.{name} must be a whole number from {low} to {high:,}")
+        for name, amount in (("clutter", clutter), ("damage", damage)):
+            if not isinstance(amount, int | float) or not 0 <= amount <= 2:
+                raise InputError(f"data.{name} must be a number from 0 to 2")
+        self.train_rooms = 0 if split == "val" else train_rooms
+        self.val_rooms = 0 if split == "train" else val_rooms
+        self.seed, self.oriented, self.points = seed, oriented, points
+        self.clutter, self.damage = clutter, damage
+        self.library = Library()
+        self.description = f"{len(self):,} simulated rooms ({split}, seed {seed}), not real scans"
+
+    def __len__(self) -> int:
+        return self.train_rooms + self.val_rooms
+
+    def name(self, index: int) -> str:
+        index = range(len(self))[index]
+        if index < self.train_rooms:
+            return f"room_train_{index:04d}"
+        return f"room_val_{index - self.train_rooms:04d}"
+
+    def frame(self, index: int) -> None:
+        return None
+
+    def mean_sizes(self) -> np.ndarray:
+        """Estimated from a fixed number of training rooms, thinly scanned."""
+        sample = copy(self)
+        sample.train_rooms, sample.val_rooms, sample.points = TEMPLATE_ROOMS, 0, 8000
+        return Scenes.mean_sizes(sample)
+
+    def __getitem__(self, index: int) -> Scene:
+        name, count = self.name(index), self.points
+        dice = Dice(f"{self.seed} {name}")
+        rng = np.random.default_rng(dice.getrandbits(64))
+        noise = rng.random(NOISE, np.float32)
+        room = Room(dice, self.library, self.clutter)
+        furnish(room)
+        views = walk(room, self.damage)
+        parts, part_item = room.parts()
+        patches = cover(parts, self.library.samples, min(8000 + round(1.2 * count), 200_000), noise)
+        patches = visible(patches, parts, views, focal=min(round(16 + count**0.5 / 7), 64))
+        points, part = reconstruct(patches, parts, count, self.damage, dice, noise)
+        turn = self._misalign(points, dice)
+
+        item = part_item[part]
+        labels = np.array([self.classes.index(i.label) if i.label else -1 for i in room.items])
+        areas = np.bincount(part_item[patches.part], patches.geometry[:, 6] ** 2, len(labels))
+        enough = (np.bincount(item, minlength=len(labels)) >= FEWEST_POINTS) & (areas > LEAST_AREA)
+        boxed = (labels >= 0) & enough
+        instances = np.where(boxed, boxed.cumsum() - 1, -1).astype(np.int32)[item]
+        yaws = np.array([i.pose.yaw + turn for i in room.items])[boxed] * self.oriented
+        boxes = fit_boxes(points, instances, (yaws + math.pi) % math.tau - math.pi)
+        colors = _paint(part_item, rng).take(part, 0)
+        return Scene(name, points, boxes, labels[boxed], instances, colors)
+
+    def _misalign(self, points: np.ndarray, dice: Dice) -> float:
+        """Turn the scan, in place, to lie nearly square and nearly level. Returns the turn."""
+        turn = dice.randrange(4) * math.pi / 2 + dice.gauss(0, 0.02) * self.damage
+        if dice.chance(0.5 if self.oriented else 0.04 * self.damage):
+            turn = dice.around(math.pi)
+        cos, sin = math.cos(turn), math.sin(turn)
+        a, b = (dice.gauss(0, 0.005) * self.damage for _ in range(2))
+        matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        points[:] = points @ (matrix @ [[1, 0, a], [0, 1, b], [-a, -b, 1]]).astype(np.float32)
+        return turn
+
+
+def _paint(part_item: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(P, 3): a muted colour for each item, in a slightly different shade on each of its parts."""
+    items = part_item.max() + 1
+    colors = rng.uniform(0.2, 0.85, (items, 1)) * rng.normal((1.05, 0.97, 0.88), 0.08, (items, 3))
+    shades = rng.uniform(0.85, 1.1, (len(part_item), 1))
+    return (colors[part_item] * shades).clip(0, 1).astype(np.float32)
