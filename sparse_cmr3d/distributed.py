@@ -1,5 +1,8 @@
 """What the processes of a `torchrun` job share. In a single process, each call is a no-op."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -9,17 +12,34 @@ from torch import Tensor
 T = TypeVar("T")
 
 
+@contextmanager
+def joined(device: torch.device) -> Iterator[None]:
+    """Join the job's other processes, if `torchrun` started this one."""
+    if "RANK" not in os.environ or in_job():
+        yield
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    yield
+    dist.destroy_process_group()
+
+
+def in_job() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
 def world_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    return dist.get_world_size() if in_job() else 1
 
 
 def rank() -> int:
-    return dist.get_rank() if world_size() > 1 else 0
+    return dist.get_rank() if in_job() else 0
 
 
 def global_sum(values: Tensor) -> Tensor:
     """The sum over all processes. Differentiable."""
-    return _GlobalSum.apply(values) if world_size() > 1 else values
+    return _GlobalSum.apply(values) if in_job() else values
 
 
 def gather(item: T) -> list[T]:

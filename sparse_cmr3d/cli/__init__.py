@@ -1,7 +1,11 @@
 """The ``sparse-cmr3d`` command. Each tool is a module here with ``run(arguments) -> status``."""
 
+import ctypes
+import platform
 import sys
+from argparse import ArgumentParser
 from importlib import import_module
+from pathlib import Path
 
 from sparse_cmr3d.errors import InputError
 
@@ -12,20 +16,43 @@ TOOLS = {
     "bench": "time backbones, models and operators",
     "convert": "turn a VoteNet checkpoint into a model file",
 }
-USAGE = "usage: sparse-cmr3d TOOL [ARGUMENTS | --help]\n\n" + "\n".join(
+USAGE = "usage: sparse-cmr3d TOOL [--import MODULE] [ARGUMENTS | --help]\n\n" + "\n".join(
     f"  {name:10}{purpose}" for name, purpose in TOOLS.items()
 )
 
 
 def run_tool(tool: str, arguments: list[str]) -> int:
     """Run a tool; a user's mistake comes out as one line and status 2."""
+    common = ArgumentParser(f"sparse-cmr3d {tool}", add_help=False, allow_abbrev=False)
+    common.add_argument("--import", dest="modules", action="append", default=[])
+    options, arguments = common.parse_known_args(arguments)
+    keep_freed_memory()
     try:
+        for module in options.modules:
+            _import_users(module)
         return import_module(f"{__name__}.{tool}").run(arguments)
     except (InputError, OSError) as error:
         print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse freed blocks: faulting fresh pages in can double a training step's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it accepts
+
+
+def _import_users(module: str) -> None:
+    """Import the module that defines a user's backbone, from the current folder if it is there."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        import_module(module)
+    except ImportError as error:
+        raise InputError(f"cannot import {module}: {error}") from None
 
 
 def main() -> int:

@@ -30,13 +30,17 @@ class Preprocess:
         self,
         points: np.ndarray,
         colors: np.ndarray | None,
-        rng: np.random.Generator,
+        rng: np.random.Generator | None,
         floor: float | None = None,
     ) -> Sample:
-        """Draw from (N, 3) points. Height is measured from ``floor``, or else a low percentile."""
+        """Draw from (N, 3) points or, without ``rng``, take the first: they are shuffled already.
+
+        Height is measured from ``floor``, or else from a low percentile of z.
+        """
         if len(points) == 0:
             raise InputError("the scan has no points")
-        index = np.resize(rng.permutation(len(points)), self.points)
+        order = np.arange(len(points)) if rng is None else rng.permutation(len(points))
+        index = np.resize(order[: self.points], self.points)
         drawn = np.take(points, index, 0).astype(np.float32, copy=False)
         if floor is None:
             floor = float(np.percentile(drawn[:, 2], self.floor_percentile))

@@ -34,8 +34,17 @@ class Scenes(ABC):
     @abstractmethod
     def __getitem__(self, index: int) -> Scene: ...
 
+    # Override these three where they come cheaper than the scene's points.
+
+    def name(self, index: int) -> str:
+        """Unique in the split, and usable as a file name."""
+        return self[index].name
+
+    def frame(self, index: int) -> Frame | None:
+        return self[index].frame
+
     def objects(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """A scene's boxes and labels. Override it where they come cheaper than the points."""
+        """A scene's boxes and labels."""
         scene = self[index]
         return scene.boxes, scene.labels
 

@@ -1,0 +1,3 @@
+defaults: [pointnet2, _self_]
+
+towers: 4

@@ -1,0 +1,22 @@
+# @package _global_
+# A small CMR3D that learns the built-in rooms in a few minutes on two cores.
+defaults:
+  - optional /small: ${backbone}
+  - override /recipe: fast
+
+input:
+  points: 6000
+seeds:
+  count: 256
+  candidates: 512
+model:
+  proposals: 64
+  voting:
+    widths: [64, 64, 64]
+    neighbors: 8
+  stage:
+    widths: [32, 16, 16]
+    neighbors: 8
+train:
+  epochs: 3
+  batch_size: 4

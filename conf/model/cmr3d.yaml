@@ -1,0 +1,3 @@
+defaults: [context_h3d, _self_]
+
+thresholds: [0.5, 0.55, 0.6]

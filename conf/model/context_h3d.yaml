@@ -1,0 +1,5 @@
+defaults: [h3dnet, _self_]
+
+gcm: true
+pcm: true
+hcm: true

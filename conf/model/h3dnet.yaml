@@ -1,0 +1,3 @@
+defaults: [votenet, _self_]
+
+thresholds: [0.5]

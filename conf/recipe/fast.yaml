@@ -1,0 +1,25 @@
+# @package _global_
+train:
+  epochs: 120
+  batch_size: 6  # over all processes
+  weight_decay: 0.05
+  clip: 10.0  # the largest gradient norm
+  threshold: null  # objectness for counting; null picks the best on the validation scenes
+
+schedule:
+  _target_: sparse_cmr3d.training.schedule.Cosine
+  rate: 0.005
+  warmup: 0.05  # share of the run
+  momentum: 0.1  # of batch norm
+
+augment:
+  flip: 0.5
+  turn: 5.0
+  quarter_turns: true
+  scale: 0.1
+  shift: 0.1
+  drop: 0.0
+  tight: true
+
+loss:
+  iou: 10.0

@@ -1,0 +1,26 @@
+# @package _global_
+train:
+  epochs: 360
+  batch_size: 6  # over all processes
+  weight_decay: 0.0
+  clip: null  # the largest gradient norm
+  threshold: 0.95  # objectness for counting; null picks the best on the validation scenes
+
+schedule:
+  _target_: sparse_cmr3d.training.schedule.Steps
+  rate: 0.01
+  milestones: [80, 140, 200, 240]
+  factor: 0.1
+  momentum: 0.5  # of batch norm
+  momentum_halves_every: 20
+  least_momentum: 0.001
+  stretch: 1.0  # multiplies the epochs above: 0.1 fits them into train.epochs=36
+
+augment:
+  flip: 0.5
+  turn: 5.0
+  quarter_turns: false
+  scale: 0.0
+  shift: 0.0
+  drop: 0.0
+  tight: false

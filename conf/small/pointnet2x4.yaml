@@ -1,0 +1,2 @@
+# @package backbone
+defaults: [pointnet2]

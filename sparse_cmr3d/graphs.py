@@ -1,0 +1,85 @@
+"""Replaying a function as one CUDA graph, in place of thousands of kernel launches."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
+
+R = TypeVar("R")
+HEADROOM = 1.2
+
+
+class Graphed(Generic[R]):
+    """Calls ``function`` with its tensor arguments moved to ``device``.
+
+    On CUDA it is recorded after ``warmup`` ordinary calls and replayed from then on, so it must
+    not wait for the device. Its arguments live in fixed buffers: a tensor shorter than its buffer
+    is padded with rows of -1 (integers) or 0, and a longer one gets a new buffer and recording.
+    Every call runs the function's work exactly once, which keeps a job's processes in step.
+    """
+
+    def __init__(self, function: Callable[..., R], device: torch.device, warmup: int = 2) -> None:
+        self.function, self.device, self.warmup = function, device, warmup
+        self.stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self.buffers: list[Any] = []
+        self.recording: tuple[torch.cuda.CUDAGraph, R] | None = None
+
+    def reset(self) -> None:
+        """Record again: something that the function reads, other than a tensor, has changed."""
+        self.recording = None
+
+    def __call__(self, *arguments: Any) -> R:
+        if self.stream is None:
+            return self.function(*tree_map_only(Tensor, lambda t: t.to(self.device), arguments))
+        with torch.cuda.device(self.device):
+            leaves, layout = tree_flatten(arguments)
+            self._fill(leaves)
+            if self.recording is None:
+                return self._run_and_record(tree_unflatten(self.buffers, layout), self.stream)
+            graph, result = self.recording
+            graph.replay()
+            return tree_map_only(Tensor, Tensor.clone, result)
+
+    def _run_and_record(self, arguments: tuple[Any, ...], stream: torch.cuda.Stream) -> R:
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            result = self.function(*arguments)
+        stream.synchronize()
+        self.warmup -= 1
+        if self.warmup <= 0:
+            graph = torch.cuda.CUDAGraph()
+            # The loader's thread goes on pinning memory meanwhile.
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                self.recording = graph, self.function(*arguments)
+        return result
+
+    def _fill(self, leaves: list[Any]) -> None:
+        self.buffers = self.buffers or [None] * len(leaves)
+        for i, leaf in enumerate(leaves):
+            if not _fits(leaf, self.buffers[i]):
+                self.buffers[i], self.recording = self._buffer(leaf, self.buffers[i]), None
+            if isinstance(leaf, Tensor):
+                pad_into(self.buffers[i], leaf)
+
+    def _buffer(self, leaf: Any, outgrown: Any) -> Any:
+        if not isinstance(leaf, Tensor):
+            return leaf
+        shape = list(leaf.shape)
+        if outgrown is not None and leaf.ndim and len(leaf) > len(outgrown):
+            shape[0] = int(shape[0] * HEADROOM)
+        return leaf.new_empty(shape, device=self.device)
+
+
+def pad_into(buffer: Tensor, values: Tensor) -> None:
+    if buffer.shape != values.shape:
+        buffer, rest = buffer.tensor_split([len(values)])
+        rest.fill_(0 if rest.is_floating_point() or rest.dtype == torch.bool else -1)
+    buffer.copy_(values, non_blocking=True)
+
+
+def _fits(leaf: Any, buffer: Any) -> bool:
+    if not (isinstance(leaf, Tensor) and isinstance(buffer, Tensor)):
+        return type(leaf) is type(buffer) and leaf == buffer
+    return leaf.shape[1:] == buffer.shape[1:] and leaf.shape[:1] <= buffer.shape[:1]

@@ -1,0 +1,40 @@
+"""Starting a model from another's weights."""
+
+import torch
+
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.model_file import ModelFile
+
+
+@torch.no_grad()
+def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
+    """Copy every weight that fits, and return their share of the model's.
+
+    In the heads, outputs are matched by meaning, so a class that both models know keeps its own.
+    """
+    ours, theirs = model.network.state_dict(), donor.network.state_dict()
+    copied = {}
+    donors = dict(donor.network.named_modules())
+    for path, module in model.network.named_modules():
+        if hasattr(module, "output_names") and path in donors:
+            wanted = module.output_names(model.classes)
+            known = donors[path].output_names(donor.classes)
+            rows = [row for row, name in enumerate(wanted) if name in known]
+            origins = [known.index(wanted[row]) for row in rows]
+            for key in (f"{path}.head.2.weight", f"{path}.head.2.bias"):
+                given = theirs.pop(key)
+                if given.shape[1:] == ours[key].shape[1:]:
+                    ours[key][rows] = given[origins]
+                    copied[key] = given[origins].numel()
+    for key, tensor in ours.items():
+        if key in theirs and theirs[key].shape == tensor.shape:
+            tensor.copy_(theirs[key])
+            copied[key] = tensor.numel()
+
+    backbone = [key for key in ours if key.startswith("backbone.")]
+    if 2 * sum(key in copied for key in backbone) < len(backbone):
+        raise InputError(
+            "the init= model has another backbone: to keep its architecture, "
+            "leave out model=, backbone= and experiment="
+        )
+    return sum(copied.values()) / sum(tensor.numel() for tensor in ours.values())

@@ -1,0 +1,71 @@
+"""A run's folder."""
+
+import io
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from omegaconf import DictConfig, OmegaConf
+from yaml import YAMLError
+
+from sparse_cmr3d.distributed import rank
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.files import replacing
+from sparse_cmr3d.model_file import NAME, ModelFile
+
+
+class Checkpoint(NamedTuple):
+    """Batches depend on the seed and the step alone, so this is all that resuming needs."""
+
+    step: int
+    model: ModelFile
+    optimizer: dict[int, Any]  # Adam's state for each parameter
+
+
+@dataclass(frozen=True)
+class Run:
+    """Only a job's first process writes."""
+
+    folder: Path
+
+    @property
+    def exists(self) -> bool:
+        return any((self.folder / name).exists() for name in ("checkpoint.pt", NAME))
+
+    def config(self) -> DictConfig:
+        path = self.folder / "config.yaml"
+        if not path.is_file():
+            raise InputError(f"{self.folder} holds no run to resume: it has no config.yaml")
+        try:
+            config = OmegaConf.load(path)
+        except (YAMLError, ValueError):
+            config = None
+        if not isinstance(config, DictConfig) or "choices" not in config:
+            raise InputError(f"{path} is not a run's config, or is cut short")
+        return config
+
+    def save_config(self, config: DictConfig) -> None:
+        if rank() == 0:
+            with replacing(self.folder / "config.yaml") as partial:
+                OmegaConf.save(config, partial)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        if rank() > 0:
+            return
+        model, stored = checkpoint.model, io.BytesIO()
+        state = {"header": model.header(), "weights": model.network.state_dict()}
+        torch.save(state | {"step": checkpoint.step, "optimizer": checkpoint.optimizer}, stored)
+        with replacing(self.folder / "checkpoint.pt") as partial:
+            partial.write_bytes(stored.getbuffer())  # unlike torch's writer, it names a full disk
+        model.save(self.folder / NAME)
+
+    def load(self) -> Checkpoint:
+        path = self.folder / "checkpoint.pt"
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+            model = ModelFile.restore(state["header"], state["weights"])
+            return Checkpoint(state["step"], model, state["optimizer"])
+        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError):
+            raise InputError(f"{path} is missing, cut short or not a checkpoint") from None

@@ -1,0 +1,88 @@
+"""One optimisation step. It never waits for the device, so on CUDA it is one graph."""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from sparse_cmr3d.data.batch import Batch
+from sparse_cmr3d.devices import autocast
+from sparse_cmr3d.distributed import in_job
+from sparse_cmr3d.graphs import Graphed
+from sparse_cmr3d.losses import Criterion
+from sparse_cmr3d.models import Network
+from sparse_cmr3d.models.layers import NormReLU
+
+DDP_WARMUP = 11  # DDP times itself, and lays its buckets out anew, during its first ten steps
+
+
+class Step:
+    """Adam, or AdamW with ``weight_decay``. A step whose loss or gradient is not finite is void."""
+
+    def __init__(
+        self,
+        network: Network,
+        criterion: Criterion,
+        device: torch.device,
+        precision: str = "fp32",
+        weight_decay: float = 0.0,
+        clip: float | None = None,
+    ) -> None:
+        self.network, self.criterion = network.to(device).train(), criterion.to(device)
+        self.device, self.precision, self.clip = device, precision, clip
+        self.parameters = list(network.parameters())
+        self.norms = [module for module in network.modules() if isinstance(module, NormReLU)]
+        self.statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
+        self.optimizer = torch.optim.AdamW(
+            [
+                {"params": [p for p in self.parameters if p.ndim > 1]},
+                {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=torch.tensor(0.0, device=device),
+            weight_decay=weight_decay,
+            fused=True,
+            capturable=device.type == "cuda",
+        )
+        self.names: tuple[str, ...] = ()
+        self._graphed = Graphed(self._run, device, DDP_WARMUP if in_job() else 2)
+        self._forward = self._shared(network) if in_job() else network
+
+    def __call__(self, batch: Batch, rate: float, momentum: float) -> Tensor:
+        """The value of each of `names`. The first, "gradient_norm", is NaN if the step was void."""
+        for group in self.optimizer.param_groups:
+            group["lr"].fill_(rate)
+        if self.norms and self.norms[0].momentum != momentum:
+            self._graphed.reset()
+            for norm in self.norms:
+                norm.momentum = momentum
+        return self._graphed(batch)
+
+    def _run(self, batch: Batch) -> Tensor:
+        before = torch.cat([buffer.flatten() for buffer in self.statistics])
+        with autocast(self.device, self.precision):
+            output = self._forward(batch.points, batch.features, batch.geometry)
+        loss = self.criterion(output, batch.truth)
+        self.optimizer.zero_grad()
+        loss.objective.backward()
+
+        # Both are the same in every process, so all of them void a step together.
+        norm = nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None])
+        void = ~(norm + loss.values[0]).isfinite()
+        # As for a GradScaler, the fused optimiser divides by one and skips on the other.
+        self.optimizer.grad_scale = (norm / self.clip).clamp(min=1) if self.clip else None  # type: ignore[attr-defined]
+        self.optimizer.found_inf = void.float()  # type: ignore[attr-defined]
+        self.optimizer.step()
+
+        statistics = [buffer.view(-1) for buffer in self.statistics]
+        kept = before.where(void, torch.cat(statistics))
+        torch._foreach_copy_(statistics, kept.split([len(buffer) for buffer in statistics]))
+        self.names = ("gradient_norm", *loss.names)
+        return torch.cat([norm.masked_fill(void, torch.nan)[None], loss.values])
+
+    def _shared(self, network: Network) -> nn.Module:
+        stream = self._graphed.stream
+        with torch.cuda.stream(stream) if stream else nullcontext():
+            shared = DistributedDataParallel(network, broadcast_buffers=False)
+        shared._set_ddp_runtime_logging_sample_rate(2**30)  # its timers cannot be in a graph
+        return shared

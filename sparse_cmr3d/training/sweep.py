@@ -1,0 +1,115 @@
+"""Many runs from one command, and a table of their scores."""
+
+import json
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from omegaconf import DictConfig
+from rich.table import Table
+
+from sparse_cmr3d.config import parse, plain
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.reports.console import console
+from sparse_cmr3d.settings import is_path
+from sparse_cmr3d.training.configure import configure
+from sparse_cmr3d.training.run import Run
+from sparse_cmr3d.training.train import train
+
+# How or where a run was made, which does not change what it is.
+INCIDENTAL = ("sweep", "choices", "out", "resume", "device", "workers")
+
+
+class Row(NamedTuple):
+    name: str
+    overrides: list[str]
+    paper: list[str]  # the published figure of each metric
+
+
+def sweep(overrides: Sequence[str], folder: Path | None = None) -> Table:
+    """Train every combination of overrides such as ``seed=0,1`` with every row of the preset.
+
+    Runs that ``out`` already holds are resumed or, if they are finished, only read.
+    """
+    choices = {text: _choices(text) for text in overrides}
+    fixed = [text for text, options in choices.items() if options == [text]]
+    swept = [options for text, options in choices.items() if text not in fixed]
+    config = configure(fixed, folder)
+    preset: dict[str, Any] = plain(config.sweep) if "sweep" in config else {}
+    metrics = preset.get("metrics", ["mAP@0.25", "mAP@0.5"])
+    seeds = next((options for options in swept if options[0].startswith("seed=")), None)
+    given = any(text.startswith("seed=") for text in fixed)
+    seeds = (
+        seeds
+        or [f"seed={s}" for s in preset.get("seeds", ()) if not given]
+        or [f"seed={config.seed}"]
+    )
+    rows = [
+        Row(
+            " ".join([row["name"], *more]).strip(), [*row["overrides"], *more], row.get("paper", [])
+        )
+        for row in preset.get("rows", [{"name": "", "overrides": []}])
+        for more in product(*(options for options in swept if options is not seeds))
+    ]
+
+    # Every config is checked before the first run starts.
+    def run_config(row: Row, seed: str) -> DictConfig:
+        name = quote(",".join(sorted(row.overrides)), "=,[]")
+        return configure(
+            [*fixed, *row.overrides, seed, f"out={Path(config.out, name, seed)}"], folder
+        )
+
+    configs = [[run_config(row, seed) for seed in seeds] for row in rows]
+    results = [[_finish(run) for run in runs] for runs in configs]
+    return _summary(rows, results, metrics)
+
+
+def _choices(text: str) -> list[str]:
+    key = text.partition("=")[0]
+    if is_path(key) or not parse(text).is_sweep_override():
+        return [text]
+    return [f"{key}={value}" for value in parse(text).sweep_string_iterator()]
+
+
+def _finish(config: DictConfig) -> dict[str, Any]:
+    """A run's metrics, after whatever training it still needs."""
+    run = Run(Path(config.out).expanduser())
+    if run.exists:
+        saved = run.config()
+        for key in config:
+            if key not in INCIDENTAL and config[key] != saved.get(key):
+                raise InputError(
+                    f"{run.folder} holds a run with another {key!s}: name another out="
+                )
+        if (run.folder / "metrics.json").exists():
+            return json.loads((run.folder / "metrics.json").read_text())
+        config.resume = config.out
+    console().rule(str(run.folder))
+    return train(config).metrics
+
+
+def _summary(rows: list[Row], results: list[list[dict[str, Any]]], metrics: list[str]) -> Table:
+    published = any(row.paper for row in rows)
+    table = Table("", title=f"Best (mean ± s.d.) of {len(results[0])} on {results[0][0]['data']}")
+    for metric in metrics:
+        table.add_column(metric, justify="right")
+        if published:
+            table.add_column("paper, on ScanNet", justify="right", style="dim")
+    for row, runs in zip(rows, results, strict=True):
+        cells = []
+        for column, metric in enumerate(metrics):
+            cells.append(_cell(metric, [run[metric] for run in runs if run[metric] is not None]))
+            cells += [row.paper[column] if row.paper else ""] * published
+        table.add_row(row.name, *cells)
+    return table
+
+
+def _cell(metric: str, values: list[float]) -> str:
+    if not values:
+        return "absent"
+    best, digits = (min, 3) if "RMSE" in metric else (max, 1)
+    spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{best(values):.{digits}f} ({mean(values):.{digits}f}{spread})"

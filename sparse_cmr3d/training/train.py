@@ -1,0 +1,141 @@
+"""A training run: building its parts from a config, and scoring what it made."""
+
+from pathlib import Path
+
+import torch
+from omegaconf import DictConfig
+
+from sparse_cmr3d.config import build, build_scenes, explained, plain
+from sparse_cmr3d.data.augment import Augment
+from sparse_cmr3d.data.batch import Batches
+from sparse_cmr3d.data.loading import default_workers
+from sparse_cmr3d.data.primitives import PrimitiveTargets
+from sparse_cmr3d.data.scene import Scenes
+from sparse_cmr3d.devices import find_device
+from sparse_cmr3d.distributed import gather, rank, world_size
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.inference.predictor import Predictor
+from sparse_cmr3d.losses import Criterion, VoteNetLoss
+from sparse_cmr3d.losses.primitives import PrimitiveLoss
+from sparse_cmr3d.losses.stages import StageLoss
+from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.reports.console import console
+from sparse_cmr3d.training.evaluation import evaluate
+from sparse_cmr3d.training.finetune import adopt_weights
+from sparse_cmr3d.training.loop import Loop
+from sparse_cmr3d.training.monitor import Monitor
+from sparse_cmr3d.training.results import Evaluation
+from sparse_cmr3d.training.run import Checkpoint, Run
+from sparse_cmr3d.training.step import Step
+
+
+def train(config: DictConfig) -> Evaluation:
+    """Train as the config says, in the folder ``config.out``, and score the result."""
+    device, settings, say = find_device(config.device), config.train, console().print
+    workers = default_workers(device) if config.workers is None else config.workers
+    run = Run(Path(gather(config.out)[0]).expanduser())
+    if any(gather(run.exists)) and not config.resume:
+        raise InputError(f"{run.folder} holds a run: name another out=, or resume={run.folder}")
+    if settings.batch_size % world_size():
+        raise InputError(
+            f"train.batch_size={settings.batch_size} does not divide among {world_size()} processes"
+        )
+    scenes = build_scenes(config, "train")
+    held_out = build_scenes(config, config.data.val_split, scenes.classes)
+    say(f"Data: {scenes.description}\nScored on: {held_out.description}")
+
+    start, model, adam = (
+        run.load() if config.resume else Checkpoint(0, new_model(config, scenes), {})
+    )
+    if model.classes != scenes.classes:
+        raise InputError(f"{run.folder} was trained on other classes: fine-tune it with init=")
+    model.threshold = model.threshold if settings.threshold is None else settings.threshold
+    step, batches = build_step(config, model, device), build_batches(config, model, scenes)
+    step.optimizer.load_state_dict(step.optimizer.state_dict() | {"state": adam})
+    schedule, protocol = (
+        build("schedule", plain(config.schedule)),
+        build("protocol", config.protocol),
+    )
+    steps = settings.epochs * batches.steps_per_epoch
+    steps = steps if settings.max_steps is None else min(steps, settings.max_steps)
+    parameters = sum(parameter.numel() for parameter in model.network.parameters())
+    say(
+        f"{parameters:,} parameters; {steps:,} steps of {settings.batch_size} scenes; "
+        f"{device}, {config.precision}; in {run.folder}" + (f", from step {start}" if start else "")
+    )
+
+    def save(done: int) -> None:
+        run.save(Checkpoint(done, model, step.optimizer.state_dict()["state"]))
+
+    def validate(done: int) -> Evaluation:
+        evaluation = evaluate(
+            Predictor(model, device, config.precision),
+            held_out,
+            preprocess=model.preprocess,
+            classes=model.classes,
+            protocol=protocol,
+            threshold=model.threshold,
+            workers=workers,
+        )
+        if settings.threshold is None:
+            model.threshold = evaluation.best_threshold()
+            evaluation = evaluation.at_threshold(model.threshold)
+        monitor.evaluated(done, evaluation)
+        return evaluation
+
+    run.save_config(config)
+    save(start)
+    with Monitor(run.folder, start, steps, settings.batch_size) as monitor:
+        limits = settings.eval_every, settings.save_minutes, settings.nan_patience
+        try:
+            Loop(step, batches, schedule, steps, workers, monitor, save, validate, *limits).run(
+                start
+            )
+        except KeyboardInterrupt:
+            monitor.say(f"Stopped and saved. To go on: resume={run.folder}")
+            raise
+        evaluation = validate(max(start, steps))
+    save(max(start, steps))
+    evaluation.save(run.folder, predictions=False, report=False)
+    say(evaluation.table())
+    return evaluation
+
+
+def new_model(config: DictConfig, scenes: Scenes) -> ModelFile:
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(config.seed)
+        sizes = scenes.mean_sizes().tolist()
+        model = ModelFile.create(config, scenes.classes, sizes, scenes.oriented)
+    if config.init:
+        share = adopt_weights(model, ModelFile.load(config.init))
+        console().print(f"Starting from {config.init}: {share:.1%} of the weights")
+    return model
+
+
+def build_step(config: DictConfig, model: ModelFile, device: torch.device) -> Step:
+    centers, settings = model.network.centers, plain(config.loss)
+    with explained("loss"):
+        criterion = Criterion(
+            VoteNetLoss(
+                len(model.classes),
+                num_heading_bins=centers.heading_bins,
+                num_size_clusters=len(model.classes),
+                mean_sizes=centers.mean_sizes,
+                **settings.pop("votenet"),
+            ),
+            PrimitiveLoss(**settings.pop("primitives")),
+            StageLoss(**settings.pop("stages")),
+            model.network.thresholds,
+            **settings,
+        )
+    decay, clip = config.train.weight_decay, config.train.clip
+    return Step(model.network, criterion, device, config.precision, decay, clip)
+
+
+def build_batches(config: DictConfig, model: ModelFile, scenes: Scenes) -> Batches:
+    with explained("augment or primitives"):
+        preparation = Augment(**plain(config.augment)), PrimitiveTargets(**plain(config.primitives))
+    geometry, size = model.network.backbone.geometry, config.train.batch_size
+    return Batches(
+        scenes, model.preprocess, *preparation, geometry, size, config.seed, rank(), world_size()
+    )
