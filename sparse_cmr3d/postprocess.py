@@ -30,6 +30,11 @@ class Protocol:
             if not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise InputError(f"protocol.{field} is a number from 0 to 1, not {value!r}")
 
+    @property
+    def suppresses_twice(self) -> bool:
+        """Whether mAP@0.5 is scored on boxes of its own."""
+        return self.nms_iou_at_50 != self.nms_iou
+
 
 VOTENET = Protocol()
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-ERRORS = ("RMSE", "nz-RMSE", "rRMSE", "nz-rRMSE")
+from sparse_cmr3d.metrics import ERRORS
 
 
 def counting_errors(counted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:

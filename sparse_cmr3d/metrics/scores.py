@@ -7,18 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.metrics.counting import ERRORS, counting_errors
+from sparse_cmr3d.metrics import IOUS, MEANS
+from sparse_cmr3d.metrics.counting import counting_errors
 from sparse_cmr3d.metrics.precision import Curve, match, precision_curve
 from sparse_cmr3d.ops.boxes import box_iou
-
-IOUS = (0.25, 0.5)
-
-# Each figure's name for one class, and for the mean over classes.
-MEANS = {
-    **{f"AP@{iou}": f"mAP@{iou}" for iou in IOUS},
-    **{f"recall@{iou}": f"recall@{iou}" for iou in IOUS},
-    **{error: f"m-{error}" for error in ERRORS},
-}
 
 
 class Outcome(NamedTuple):
@@ -64,7 +56,7 @@ class Scores:
     @cached_property
     def per_class(self) -> dict[str, dict[str, float] | None]:
         """Each class's true and counted objects and its figures of `MEANS`; None if absent."""
-        counted = self._counted(self.threshold)
+        counted = self._counts(self.threshold)
         errors = self._errors(counted)
         figures: dict[str, dict[str, float] | None] = dict.fromkeys(self.classes)
         for column, label in enumerate(self._present):
@@ -87,29 +79,29 @@ class Scores:
             for key, mean in MEANS.items()
         }
 
-    def mistakes(self) -> np.ndarray:
-        """(scenes, 2): the objects that no counted box finds, and counted boxes that find none."""
-        rows = []
-        for boxes, labels, found, _ in self.outcomes:
-            found = found.select(found.objectness > self.threshold)
-            as_top_class = np.eye(len(self.classes))[found.labels]
-            right = match(_overlaps(found, boxes), as_top_class, labels, IOUS[0]).sum()
-            rows.append((len(labels) - right, len(found) - right))
-        return np.array(rows, int)
+    def counted_in(self, scene: int) -> Detections:
+        found = self.outcomes[scene].found
+        return found.select(found.objectness > self.threshold)
+
+    def mistakes(self, scene: int) -> tuple[int, int]:
+        """How many objects no counted box finds at IoU 0.25, and how many such boxes find none."""
+        outcome, found = self.outcomes[scene], self.counted_in(scene)
+        as_top_class = np.eye(len(self.classes))[found.labels]
+        overlaps = _overlaps(found, outcome.boxes)
+        right = int(match(overlaps, as_top_class, outcome.labels, IOUS[0]).sum())
+        return len(outcome.labels) - right, len(found) - right
 
     def best_threshold(self, error: str = "RMSE") -> float:
-        """The objectness threshold with the lowest mean counting error: the middle one of equals."""
+        """The objectness threshold with the lowest mean counting error; of equals, the middle."""
         if len(self._present) == 0:
             return self.threshold
         # Finer towards 1, where a trained model's objectness crowds.
         candidates = np.r_[5:99, 99:100:0.1].round(1) / 100
-        costs = np.array(
-            [self._errors(self._counted(t))[error].mean() for t in candidates.tolist()]
-        )
+        costs = np.array([self._errors(self._counts(t))[error].mean() for t in candidates.tolist()])
         best = candidates[costs == costs.min()]
         return round(float(best[len(best) // 2]), 3)
 
-    def _counted(self, threshold: float) -> np.ndarray:
+    def _counts(self, threshold: float) -> np.ndarray:
         cells = self._cells[self._objectness > threshold]
         return np.bincount(cells, minlength=self._true.size).reshape(self._true.shape)
 

@@ -1,0 +1,94 @@
+"""Counts and scores, for the terminal and for spreadsheets."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from sparse_cmr3d.files import replacing
+from sparse_cmr3d.metrics import MEANS
+from sparse_cmr3d.reports.style import plural, printable
+
+
+def counts_table(title: str, counts: Mapping[str, int]) -> Table:
+    table = Table(
+        title=_text(title, "bold"),
+        title_justify="left",
+        box=box.SIMPLE,
+        show_footer=True,
+        min_width=min(max(len(title), 24), 60),
+    )
+    table.add_column("class", "total", overflow="fold")
+    table.add_column("count", f"{sum(counts.values()):,}", justify="right")
+    for name, count in counts.items():
+        table.add_row(_text(name), f"{count:,}")
+    return table
+
+
+def save_counts_csv(
+    path: Path, counts: Mapping[str, Mapping[str, int]], classes: Sequence[str]
+) -> None:
+    """One row for each scan, one column for each class."""
+    with (
+        replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(["scan", *map(_cell, classes)])
+        for scan, found in counts.items():
+            writer.writerow([_cell(scan), *(found.get(name, 0) for name in classes)])
+
+
+def metrics_table(metrics: Mapping[str, Any]) -> Group:
+    """metrics.json to read: a row for each class, their mean, and the mean after each stage."""
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    table.add_column("class", overflow="fold")
+    for key in ("objects", *MEANS):
+        table.add_column(key.replace("@", "\n@").replace("-", "-\n"), justify="right")
+
+    objects = 0
+    for name, figures in metrics["per_class"].items():
+        if figures is None:
+            table.add_row(_text(name), "absent", style="dim")
+        else:
+            objects += figures["objects"]
+            table.add_row(_text(name), f"{figures['objects']:,}", *_numbers(figures, list(MEANS)))
+    means = list(MEANS.values())
+    table.add_row()
+    table.add_row("mean", f"{objects:,}", *_numbers(metrics, means), style="bold")
+    if len(metrics["per_stage"]) > 1:
+        for name, figures in metrics["per_stage"].items():
+            table.add_row(f"  {name}", "", *_numbers(figures, means))
+
+    protocol = metrics["protocol"]
+    notes = [
+        f"{plural(metrics['scenes'], 'scene')}; "
+        + (f"{protocol['name']} protocol" if protocol else "boxes scored as listed")
+        + f"; counted above objectness {metrics['threshold']:g}."
+    ]
+    if unknown := metrics["classes_not_in_model"]:
+        notes.append(f"The model cannot find: {', '.join(unknown)}.")
+    if unlabelled := metrics["classes_not_in_data"]:
+        notes.append(f"Not classes of the data, so not scored: {', '.join(unlabelled)}.")
+    return Group(_text(metrics["data"], "bold"), table, *(_text(note, "dim") for note in notes))
+
+
+def _numbers(figures: Mapping[str, float | None], keys: Sequence[str]) -> list[str]:
+    return [
+        "-" if figures[key] is None else format(figures[key], ".1f" if "@" in key else ".2f")
+        for key in keys
+    ]
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,188 @@
+"""Scoring a model, or its saved predictions, on a dataset."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from sparse_cmr3d import distributed
+from sparse_cmr3d.data.preprocess import Preprocess, Sample
+from sparse_cmr3d.data.scene import Scenes
+from sparse_cmr3d.detections import Detections, Prediction
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.metrics.scores import Outcome
+from sparse_cmr3d.postprocess import VOTENET, Protocol, suppress
+from sparse_cmr3d.training.predictions import Source, read_predictions
+from sparse_cmr3d.training.results import Evaluation
+
+Predict = Callable[[Sequence[Sample]], tuple[Tensor, list[Prediction]]]
+
+PAPER_THRESHOLD = 0.95
+
+
+def evaluate(
+    predict: Predict,
+    scenes: Scenes,
+    *,
+    preprocess: Preprocess,
+    classes: Sequence[str],
+    protocol: Protocol = VOTENET,
+    threshold: float = PAPER_THRESHOLD,
+    seed: int = 0,
+    batch_size: int = 1,
+    workers: int = 0,
+    advance: Callable[[int], object] | None = None,
+) -> Evaluation:
+    """Run a model, whose classes are ``classes``, on every scene.
+
+    Under `torchrun`, every process must call this: each takes a share of the scenes and all get
+    the whole result. ``advance`` is told how many scenes each of this process's batches held.
+    """
+    classes = tuple(classes)
+    _check_size(scenes)
+    _check(scenes, classes, "the model", threshold)
+    results = []
+    for batch in _batches(_Samples(scenes, preprocess, seed), batch_size, workers):
+        with torch.no_grad():
+            points, predictions = predict([item.sample for item in batch])
+            stages = [_suppress(stage, points, classes, protocol) for stage in predictions]
+        for item, *kept in zip(batch, *stages, strict=True):
+            outcomes = [_outcome(item.boxes, item.labels, *both, scenes.classes) for both in kept]
+            results.append((item.place, item.source, outcomes))
+        if advance:
+            advance(len(batch))
+
+    results = [result for share in distributed.gather(results) for result in share]
+    _, sources, by_scene = zip(*sorted(results, key=lambda result: result[0]), strict=True)
+    by_stage = list(zip(*by_scene, strict=True))
+    return Evaluation(scenes, by_stage, classes, protocol, threshold, sources)
+
+
+def rescore(
+    folder: str | Path,
+    scenes: Scenes,
+    protocol: Protocol | None = None,
+    *,
+    threshold: float | None = None,
+) -> Evaluation:
+    """Score the boxes listed in ``<folder>/<scene>.json``, with no further suppression.
+
+    Files that an evaluation saved hold its protocol, which ``protocol`` must not contradict, and
+    its threshold, which ``threshold`` replaces.
+    """
+    _check_size(scenes)
+    saved = read_predictions(Path(folder).expanduser(), scenes)
+    if protocol and saved.protocol not in (None, protocol):
+        raise InputError(
+            f"{folder}: these boxes were kept under {saved.protocol}, "
+            "so score them under that protocol, or run the model again"
+        )
+    if threshold is None:
+        threshold = PAPER_THRESHOLD if saved.threshold is None else saved.threshold
+    _check(scenes, saved.classes or scenes.classes, str(folder), threshold)
+    outcomes = [
+        _outcome(*scenes.objects(index), *both, scenes.classes)
+        for index, both in enumerate(saved.found)
+    ]
+    # Hand-made files name only the classes that they found, so none of the data's is unknown.
+    classes = tuple(dict.fromkeys(saved.classes + scenes.classes))
+    return Evaluation(scenes, [outcomes], classes, saved.protocol, threshold)
+
+
+def _check_size(scenes: Scenes) -> None:
+    if len(scenes) == 0:
+        raise InputError(f"{scenes.description}: there are no scenes to score")
+
+
+def _check(scenes: Scenes, classes: tuple[str, ...], owner: str, threshold: float) -> None:
+    if not set(classes) & set(scenes.classes):
+        raise InputError(
+            f"{owner} has the classes {', '.join(classes)}, "
+            f"and the data has none of them: {', '.join(scenes.classes)}"
+        )
+    if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        raise InputError(f"the threshold is a number from 0 to 1, not {threshold!r}")
+
+
+class _Item(NamedTuple):
+    place: int  # in the dataset
+    source: Source
+    boxes: np.ndarray
+    labels: np.ndarray
+    sample: Sample
+
+
+class _Samples(Dataset):
+    """This process's share of the scenes, each drawn from the seed and its own name alone."""
+
+    def __init__(self, scenes: Scenes, preprocess: Preprocess, seed: int) -> None:
+        self.scenes, self.preprocess, self.seed = scenes, preprocess, seed
+        self.share = range(distributed.rank(), len(scenes), distributed.world_size())
+
+    def __len__(self) -> int:
+        return len(self.share)
+
+    def __getitem__(self, index: int) -> _Item | InputError:
+        try:
+            scene = self.scenes[self.share[index]]
+            name = zlib.crc32(scene.name.encode(errors="backslashreplace"))
+            rng = np.random.default_rng([self.seed, name])
+            sample = self.preprocess(scene.points, scene.colors, rng)
+        except InputError as error:
+            # Raised in a worker, it would reach the user with a traceback in its message.
+            return error
+        source = Source(scene.name, len(scene.points), scene.frame)
+        return _Item(self.share[index], source, scene.boxes, scene.labels, sample)
+
+
+def _batches(samples: _Samples, size: int, workers: int) -> Iterator[list[_Item]]:
+    # With a generator of its own, the loader leaves a training run's random state alone.
+    for batch in DataLoader(
+        samples, size, num_workers=workers, collate_fn=list, generator=torch.Generator()
+    ):
+        for item in batch:
+            if isinstance(item, InputError):
+                raise item
+        yield batch
+
+
+def _suppress(
+    prediction: Prediction, points: Tensor, classes: tuple[str, ...], protocol: Protocol
+) -> list[tuple[Detections, Detections]]:
+    """Each scene's boxes for counting and mAP@0.25, and its boxes for mAP@0.5."""
+    found = at_50 = suppress(prediction, points, classes, protocol)
+    if protocol.suppresses_twice:
+        looser = replace(protocol, nms_iou=protocol.nms_iou_at_50)
+        at_50 = suppress(prediction, points, classes, looser)
+    return list(zip(found, at_50, strict=True))
+
+
+def _outcome(
+    boxes: np.ndarray,
+    labels: np.ndarray,
+    found: Detections,
+    at_50: Detections,
+    classes: tuple[str, ...],
+) -> Outcome:
+    matched = _in_classes(found, classes)
+    return Outcome(
+        boxes, labels, matched, matched if at_50 is found else _in_classes(at_50, classes)
+    )
+
+
+def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:
+    """Match classes by name. A box whose top class is none of ``classes`` is left out."""
+    if found.classes == classes:
+        return found
+    found = found.select(np.isin(found.classes, classes)[found.labels])
+    scores = np.zeros((len(found), len(classes)), np.float32)
+    for column, name in enumerate(classes):
+        if name in found.classes:
+            scores[:, column] = found.class_scores[:, found.classes.index(name)]
+    return Detections(found.boxes, found.objectness, scores, classes)
