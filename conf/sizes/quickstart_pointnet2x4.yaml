@@ -1,0 +1,2 @@
+# @package backbone
+defaults: [quickstart_pointnet2]

@@ -1,2 +1,0 @@
-# @package backbone
-defaults: [pointnet2]
