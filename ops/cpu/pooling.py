@@ -19,8 +19,8 @@ from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs, scatter
 from sparse_cmr3d.ops.cpu.simd import LANES
 
 _PRECISIONS = torch.float32, torch.bfloat16
-# Inference has few steps, and tiles so small that its scratch rows stay in the first cache.
-_INFERENCE_TILE = 48
+# So few pairs that all of the next tile's source rows can arrive during this one's products.
+_INFERENCE_TILE = 12
 
 
 def pair_moments(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:

@@ -11,10 +11,12 @@ from numba.extending import register_jitable
 
 from sparse_cmr3d.ops.cpu.matmul import matmul, matmul_add, matmul_max_at, matmul_relu, paired
 from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs
-from sparse_cmr3d.ops.cpu.simd import LANES, add_to, load, maximum, splat, store, where
+from sparse_cmr3d.ops.cpu.simd import LANES, add_to, load, maximum, prefetch, splat, store, where
 
 Array = np.ndarray
 kernel = njit(cache=True, nogil=True, error_model="numpy")
+# Source rows lie scattered through memory, so they are asked for this many pairs early.
+_AHEAD = 12
 
 
 @kernel
@@ -38,7 +40,9 @@ def infer(
         count = min(len(first), end - start)
         for row in range(count):
             j, m = pairs.sources[start + row], pairs.centers[start + row]
+            upcoming = pairs.sources[min(start + row + _AHEAD, end - 1)]
             for c in range(0, source.shape[1], LANES):
+                prefetch(source, upcoming, c)
                 store(maximum(splat(0), load(source, j, c) - load(center, m, c)), first, row, c)
         matmul_relu(first[:count], right2, bias2, second)
         matmul_max_at(second[:count], right3, bias3, maxima, pairs.centers[start:])
@@ -207,7 +211,9 @@ def _span(pairs: Pairs, tile: int) -> tuple[int, int]:
 def _gather(pairs: Pairs, start: int, source: Array, center: Array, rows: Array) -> None:
     for row in range(len(rows)):
         j, m = pairs.sources[start + row], pairs.centers[start + row]
+        upcoming = pairs.sources[min(start + row + _AHEAD, len(pairs.sources) - 1)]
         for c in range(0, rows.shape[1], LANES):
+            prefetch(source, upcoming, c)
             store(load(source, j, c) - load(center, m, c), rows, row, c)
 
 
@@ -216,7 +222,9 @@ def _scatter(pairs: Pairs, start: int, grad_rows: Array, grads: Gradients) -> No
     source, center, copy, copy_start = grads
     for row in range(len(grad_rows)):
         j, m = pairs.sources[start + row], pairs.centers[start + row]
+        upcoming = pairs.sources[min(start + row + _AHEAD, len(pairs.sources) - 1)]
         for c in range(0, grad_rows.shape[1], LANES):
+            prefetch(source, upcoming, c)
             grad = load(grad_rows, row, c)
             if j - copy_start < len(copy):
                 add_to(grad, copy, j - copy_start, c)

@@ -58,9 +58,9 @@ class Emitter:
     def multiply_add(self, a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
         """``total + a * b``. Words hold two bfloat16 each, and add both products."""
         if a.type == FLOATS:
-            return self._call("llvm.fmuladd.v16f32", FLOATS, a, b, total)
+            return self.call("llvm.fmuladd.v16f32", FLOATS, a, b, total)
         if "+avx512bf16" in self.features:
-            return self._call("llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, total, a, b)
+            return self.call("llvm.x86.avx512bf16.dpbf16ps.512", FLOATS, total, a, b)
         for half in (self._high_half, self._low_half):
             total = self.multiply_add(half(a), half(b), total)
         return total
@@ -74,7 +74,7 @@ class Emitter:
     def _bfloat16(self, value: ir.Value) -> ir.Value:
         """Round to nearest, ties to even."""
         if "+avx512bf16" in self.features:
-            return self._call("llvm.x86.avx512bf16.cvtneps2bf16.512", _HALVES, value)
+            return self.call("llvm.x86.avx512bf16.cvtneps2bf16.512", _HALVES, value)
         builder = self.builder
         bits = builder.bitcast(value, WORDS)
         odd = builder.and_(builder.lshr(bits, WORDS(16)), WORDS(1))
@@ -82,7 +82,7 @@ class Emitter:
         is_nan = builder.fcmp_unordered("!=", value, value)
         return builder.trunc(builder.select(is_nan, WORDS(0x7FC0), rounded), _HALVES)
 
-    def _call(self, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
+    def call(self, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
         kind = ir.FunctionType(result, [arg.type for arg in args])
         function = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self.builder.call(function, args)
@@ -153,6 +153,18 @@ def load(array: Any, *index: Any) -> Any:
         return emitter.load(array.dtype, emitter.address(array, *place))
 
     return _VECTOR(array, *[types.intp] * len(index)), emit
+
+
+@instruction
+def prefetch(array: Any, *index: Any) -> Any:
+    """Start bringing ``array[index]`` into the cache, without waiting for it."""
+
+    def emit(emitter: Emitter, *place: ir.Value) -> None:
+        address = emitter.builder.bitcast(emitter.address(array, *place), cgutils.voidptr_t)
+        to_read, nearest_cache, data = map(ir.IntType(32), (0, 3, 1))
+        emitter.call("llvm.prefetch.p0", ir.VoidType(), address, to_read, nearest_cache, data)
+
+    return types.none(array, *[types.intp] * len(index)), emit
 
 
 def _writer(write: Callable[..., None], array: Any, index: Any) -> Any:
