@@ -8,6 +8,7 @@ defaults:
   - data: rooms
   - protocol: votenet
   - experiment: null
+  - optional sizes: ${experiment}_${backbone}  # what a preset changes in each backbone
 
 out: null  # the run's folder; by default runs/<date and time>
 resume: null  # a run's folder

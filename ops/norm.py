@@ -51,3 +51,20 @@ def affine_relu(
     """``relu(rows * scale + shift + residual)`` for (R, C) rows, in their dtype."""
     result = torch.addcmul(shift, rows, scale)
     return (result if residual is None else result + residual).relu().to(rows.dtype)
+
+
+@accelerated
+def norm_relu(
+    rows: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    momentum: float,
+    eps: float,
+    residual: Tensor | None = None,
+    live: Tensor | None = None,
+) -> Tensor:
+    """The three steps in one, for a process that trains alone."""
+    state = weight, bias, running_mean, running_var, momentum, eps
+    return affine_relu(rows, *norm_affine(row_moments(rows, live), *state), residual)

@@ -1,7 +1,6 @@
 # @package _global_
 # A small CMR3D that learns the built-in rooms in a few minutes on two cores.
 defaults:
-  - optional /small: ${backbone}
   - override /recipe: fast
 
 input:

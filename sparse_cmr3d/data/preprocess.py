@@ -43,7 +43,7 @@ class Preprocess:
         index = np.resize(order[: self.points], self.points)
         drawn = np.take(points, index, 0).astype(np.float32, copy=False)
         if floor is None:
-            floor = float(np.percentile(drawn[:, 2], self.floor_percentile))
+            floor = float(np.percentile(points[:, 2], self.floor_percentile))
         features = drawn[:, 2:] - np.float32(floor)
         if self.color:
             if colors is None:

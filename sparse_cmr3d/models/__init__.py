@@ -8,6 +8,7 @@ from sparse_cmr3d.models.cascade import Stage
 from sparse_cmr3d.models.foreground import ForegroundSeeds
 from sparse_cmr3d.models.network import Network, Output
 from sparse_cmr3d.models.pointnet2 import PointNet2
+from sparse_cmr3d.models.sparse import SparseUNet
 from sparse_cmr3d.models.voting import Voting
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Output",
     "PointNet2",
     "Seeds",
+    "SparseUNet",
     "Stage",
     "Voting",
 ]

@@ -9,6 +9,7 @@ from torch.nn.functional import linear
 
 from sparse_cmr3d.models.layers import Dense, NormReLU, mlp
 from sparse_cmr3d.ops import ball_query
+from sparse_cmr3d.ops.norm import affine_relu
 from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
 
 
@@ -64,4 +65,5 @@ class SetAbstraction(torch.nn.Module):
         pooled, moments = pair_pool(hidden, group, *norm2.affine(moments), flipped)
         one = torch.ones_like(sign)
         scale, shift = norm3.affine(moments * torch.stack([one, sign, one]))
-        return torch.addcmul(shift, pooled, scale * sign).relu() * (group[..., :1] >= 0)
+        result = affine_relu(pooled.flatten(0, 1), scale * sign, shift).view_as(pooled)
+        return result * (group[..., :1] >= 0)

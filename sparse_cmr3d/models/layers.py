@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparse_cmr3d.distributed import global_sum, world_size
-from sparse_cmr3d.ops.norm import affine_relu, norm_affine, row_moments
+from sparse_cmr3d.distributed import global_sum, in_job
+from sparse_cmr3d.ops.norm import affine_relu, norm_affine, norm_relu, row_moments
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -31,8 +31,7 @@ class NormReLU(nn.Module):
     def affine(self, moments: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The (C,) scale and shift: from (3, C) moments in training, else from the running ones."""
         if self.training and moments is not None:
-            state = self.weight, self.bias, self.running_mean, self.running_var
-            return norm_affine(global_sum(moments), *state, self.momentum, self.eps)
+            return norm_affine(global_sum(moments), *self._state())
         scale = self.weight * (self.running_var + self.eps).rsqrt()
         return scale, self.bias - self.running_mean * scale
 
@@ -41,13 +40,18 @@ class NormReLU(nn.Module):
     ) -> Tensor:
         """(..., C) -> the same. Rows past the first ``live`` are padding, and are not counted."""
         rows = x.flatten(0, -2)
-        if rows.is_cpu and live is None and world_size() == 1 and len(rows) > 1:
+        if rows.is_cpu and live is None and not in_job() and len(rows) > 1:
             state = self.running_mean, self.running_var, self.weight, self.bias
             y = functional.batch_norm(rows, *state, self.training, self.momentum, self.eps)
             return (y.view_as(x) if residual is None else y.view_as(x) + residual).relu_()
-        scale, shift = self.affine(row_moments(rows, live) if self.training else None)
         added = None if residual is None else residual.flatten(0, -2)
+        if self.training and not in_job():
+            return norm_relu(rows, *self._state(), added, live).view_as(x)
+        scale, shift = self.affine(row_moments(rows, live) if self.training else None)
         return affine_relu(rows, scale, shift, added).view_as(x)
+
+    def _state(self) -> tuple[Tensor, Tensor, Tensor, Tensor, float, float]:
+        return self.weight, self.bias, self.running_mean, self.running_var, self.momentum, self.eps
 
 
 class Foldable(nn.Module):
