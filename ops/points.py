@@ -68,7 +68,7 @@ def interpolate(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     check_shapes(
         features=(features, "B, M, C"), index=(index, "B, N, K"), weight=(weight, "B, N, K")
     )
-    return (gather_rows(features, index) * weight[..., None]).sum(2).to(features.dtype)
+    return weighted_rows(features, index, weight).to(features.dtype)
 
 
 def gather_rows(values: Tensor, index: Tensor) -> Tensor:
@@ -78,8 +78,7 @@ def gather_rows(values: Tensor, index: Tensor) -> Tensor:
     """
     flat = index.reshape(*index.shape[:1], math.prod(index.shape[1:]))
     check_shapes(values=(values, "B, N, C"), index=(flat, "B, M"))
-    width = values.shape[2]
-    return values.gather(1, flat[..., None].expand(-1, -1, width)).view(*index.shape, width)
+    return selected_rows(values, flat).view(*index.shape, values.shape[2])
 
 
 @accelerated
@@ -120,6 +119,18 @@ def nearest_indices(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         indices.append(torch.cat([found.indices for found in nearest], 2))
         distances.append(torch.cat([found.values for found in nearest], 2))
     return torch.cat(indices, 1), torch.cat(distances, 1)
+
+
+@accelerated
+def selected_rows(values: Tensor, index: Tensor) -> Tensor:
+    """`gather_rows` for (B, M) indices."""
+    return values.gather(1, index[..., None].expand(-1, -1, values.shape[2]))
+
+
+@accelerated
+def weighted_rows(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    """`interpolate` on checked input, in the wider of the two dtypes."""
+    return (gather_rows(features, index) * weight[..., None]).sum(2)
 
 
 def _squared_distance(a: Tensor, b: Tensor) -> Tensor:

@@ -1,0 +1,231 @@
+"""Sampling and neighbour searches. No ``fastmath`` here: it would round distances differently."""
+
+import numpy as np
+import torch
+from numba import njit
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
+
+from sparse_cmr3d.ops.cpu.arrays import as_array
+from sparse_cmr3d.ops.cpu.buckets import bucket_points
+from sparse_cmr3d.ops.cpu.lanes import float_bits, lanes_equal, lanes_within
+from sparse_cmr3d.ops.cpu.simd import LANES
+from sparse_cmr3d.ops.cpu.threads import run_parts
+
+_FARTHEST_CELL = 2.0**50
+
+
+def farthest_indices(points: Tensor, count: int) -> Tensor:
+    scenes = as_array(points)
+    picks = np.zeros((len(scenes), count), np.int64)
+    run_parts(lambda b: _sample(*bucket_points(scenes[b]), picks[b]), len(scenes))
+    return torch.from_numpy(picks)
+
+
+def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> Tensor:
+    scenes, balls = as_array(points), as_array(centers)
+    found = np.full((*balls.shape[:2], limit), -1, np.int64)
+    with np.errstate(over="ignore"):
+        squared = scenes.dtype.type(radius * radius)
+    run_parts(lambda b: _query(scenes[b], balls[b], radius, squared, found[b]), len(scenes))
+    return torch.from_numpy(found)
+
+
+def nearest_indices(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    columns = as_array(pad(known.mT, (0, LANES), value=torch.nan))
+    scenes = as_array(wanted)
+    index, squared = np.zeros(scenes.shape, np.int64), np.full_like(scenes, np.inf)
+    run_parts(lambda b: _nearest(columns[b], scenes[b], index[b], squared[b]), len(scenes))
+    return torch.from_numpy(index), torch.from_numpy(squared)
+
+
+def selected_rows(values: Tensor, index: Tensor) -> Tensor:
+    rows = values.flatten(0, 1).index_select(0, _batch_rows(index, values.shape[1]).flatten())
+    return rows.view(*index.shape, values.shape[2])
+
+
+def weighted_rows(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    if not (index.numel() and features.numel()):
+        return NotImplemented
+    dtype = torch.promote_types(features.dtype, weight.dtype)
+    sums = embedding_bag(
+        _batch_rows(index.flatten(1), features.shape[1]).reshape(-1, index.shape[2]),
+        features.flatten(0, 1).to(dtype),
+        mode="sum",
+        per_sample_weights=weight.flatten(0, 1).to(dtype),
+    )
+    return sums.unflatten(0, index.shape[:2])
+
+
+def _batch_rows(index: Tensor, length: int) -> Tensor:
+    """(B, M) indices into scenes of that length -> indices into all their rows together."""
+    if index.numel() and not (index.min() >= 0 and index.max() < length):
+        raise ValueError(f"index runs from {index.min()} to {index.max()}, not 0 to {length - 1}")
+    return index + torch.arange(len(index))[:, None] * length
+
+
+@njit(cache=True, nogil=True)
+def _sample(
+    columns: np.ndarray, index: np.ndarray, bounds: np.ndarray, size: int, picks: np.ndarray
+) -> None:
+    """A pick updates only the buckets whose bounds are nearer to it than their farthest point."""
+    total, buckets = len(index), bounds.shape[1]
+    if not total:
+        return
+    infinite = float_bits(columns.dtype.type(np.inf))
+    nearest = np.full(buckets * size, infinite)  # each point's squared distance to the picks
+    farthest = np.full(buckets + LANES, infinite)  # the largest of those in each bucket
+    nearest[total:] = farthest[buckets:] = -1
+    changed = np.zeros(buckets + LANES, np.int32)
+    for step in range(len(picks)):
+        top = farthest[0]
+        for bucket in range(buckets):
+            top = max(top, farthest[bucket])
+        pick = -1
+        for first in range(0, buckets, LANES):
+            tied = lanes_equal(farthest, first, top)
+            while tied:
+                bucket, tied = first + trailing_zeros(tied), tied & (tied - 1)
+                for start in range(bucket * size, (bucket + 1) * size, LANES):
+                    hits = lanes_equal(nearest, start, top)
+                    while hits:
+                        i, hits = start + trailing_zeros(hits), hits & (hits - 1)
+                        pick = i if pick < 0 or index[i] < index[pick] else pick
+        picks[step] = index[pick]
+        if top == 0:
+            picks[step:] = index[pick]
+            return
+
+        x, y, z = columns[0, pick], columns[1, pick], columns[2, pick]
+        for bucket in range(buckets):
+            dx = _gap(x, bounds[0, bucket], bounds[3, bucket])
+            dy = _gap(y, bounds[1, bucket], bounds[4, bucket])
+            dz = _gap(z, bounds[2, bucket], bounds[5, bucket])
+            changed[bucket] = float_bits(dx * dx + dy * dy + dz * dz) < farthest[bucket]
+        for first in range(0, buckets, LANES):
+            hits = lanes_equal(changed, first, 1)
+            while hits:
+                bucket, hits = first + trailing_zeros(hits), hits & (hits - 1)
+                largest, end = float_bits(x - x), min(total, (bucket + 1) * size)
+                for j in range(np.uint64(bucket * size), np.uint64(end)):
+                    dx, dy, dz = columns[0, j] - x, columns[1, j] - y, columns[2, j] - z
+                    nearest[j] = min(nearest[j], float_bits(dx * dx + dy * dy + dz * dz))
+                    largest = max(largest, nearest[j])
+                farthest[bucket] = largest
+
+
+@njit(cache=True)
+def _gap(value: float, low: float, high: float) -> float:
+    clamped = value if value > low else low
+    return (clamped if clamped < high else high) - value
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _query(
+    points: np.ndarray, centers: np.ndarray, radius: float, squared: float, found: np.ndarray
+) -> None:
+    """Stream the points, in index order, past the balls that touch their cell of a hashed grid."""
+    reach = min(radius * 1.0001, 1e300)  # covers the rounding of a distance, and is finite
+    scale = 0.499 / reach  # a ball touches at most two cells on an axis
+    bits = 67 - leading_zeros(len(centers))
+    starts, ends, columns, owners = _list_balls(centers, reach, scale, bits)
+    filled = np.zeros(len(centers), np.int64)
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        if x != x:
+            continue
+        slot = _slot(_cell(x * scale), _cell(y * scale), _cell(z * scale), bits)
+        first, end = starts[slot], ends[slot]
+        # Backwards, so that the list's last entry, already seen, can take a full ball's place.
+        for start in range(first + ((end - first - 1) & -LANES), first - 1, -LANES):
+            hits = lanes_within(columns, start, x, y, z, squared) & (
+                (1 << min(end - start, LANES)) - 1
+            )
+            while hits:
+                lane = 63 - leading_zeros(hits)
+                hits ^= 1 << lane
+                entry = np.uint64(start + lane)
+                ball = np.uint64(owners[entry])
+                if filled[ball] < found.shape[1]:
+                    found[ball, np.uint64(filled[ball])] = i
+                    filled[ball] += 1
+                else:
+                    end -= 1
+                    owners[entry] = owners[end]
+                    for axis in range(3):
+                        columns[axis, entry] = columns[axis, end]
+        ends[slot] = end
+
+
+@njit(cache=True)
+def _list_balls(
+    centers: np.ndarray, reach: float, scale: float, bits: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each slot's start and end in a list of balls, and that list's (3, n) centres and indices."""
+    slots = np.empty(8 * len(centers), np.int64)
+    balls = np.empty(8 * len(centers), np.int64)
+    starts = np.zeros(1 << bits, np.int64)
+    ends = np.zeros(1 << bits, np.int64)
+    entries = 0
+    for ball in range(len(centers)):
+        x, y, z = centers[ball, 0], centers[ball, 1], centers[ball, 2]
+        if not (np.isfinite(x) and np.isfinite(y) and np.isfinite(z)):
+            continue
+        i, j, k = _cell((x - reach) * scale), _cell((y - reach) * scale), _cell((z - reach) * scale)
+        for corner in range(8):
+            slot = _slot(i + (corner & 1), j + (corner >> 1 & 1), k + (corner >> 2), bits)
+            slots[entries], balls[entries] = slot, ball
+            ends[slot] += 1
+            entries += 1
+
+    total = 0
+    for slot in range(np.uint64(len(starts))):
+        length = ends[slot]
+        starts[slot] = ends[slot] = total
+        total += length
+    columns = np.zeros((3, entries + LANES), centers.dtype)
+    owners = np.empty(entries, np.int64)
+    for entry in range(entries):
+        slot, ball = np.uint64(slots[entry]), balls[entry]
+        place = np.uint64(ends[slot])
+        ends[slot] += 1
+        owners[place] = ball
+        for axis in range(3):
+            columns[axis, place] = centers[ball, axis]
+    return starts, ends, columns, owners
+
+
+@njit(cache=True)
+def _cell(place: float) -> int:
+    place = place if place > -_FARTHEST_CELL else -_FARTHEST_CELL  # NaN too
+    return int(np.floor(place if place < _FARTHEST_CELL else _FARTHEST_CELL))
+
+
+@njit(cache=True)
+def _slot(i: int, j: int, k: int, bits: int) -> np.uint64:
+    """A cell's hash. Its low bits are the cell's parities, so a ball's eight cells never clash."""
+    mixed = i * 0x1E3779B97F4A7C15 + j * 0x42B2AE3D27D4EB4F + k * 0x165667B19E3779F9
+    return np.uint64((mixed >> 30 << 3 | (i & 1) << 2 | (j & 1) << 1 | k & 1) & ((1 << bits) - 1))
+
+
+@njit(cache=True, nogil=True)
+def _nearest(
+    columns: np.ndarray, wanted: np.ndarray, index: np.ndarray, squared: np.ndarray
+) -> None:
+    """Insert each known point that beats the third nearest so far. The columns end in 16 NaN."""
+    for row in range(len(wanted)):
+        x, y, z = wanted[row, 0], wanted[row, 1], wanted[row, 2]
+        for start in range(0, columns.shape[1] - LANES, LANES):
+            hits = lanes_within(columns, start, x, y, z, squared[row, 2])
+            while hits:
+                i, hits = start + trailing_zeros(hits), hits & (hits - 1)
+                dx, dy, dz = columns[0, i] - x, columns[1, i] - y, columns[2, i] - z
+                distance = dx * dx + dy * dy + dz * dz
+                for rank in range(2, -1, -1):
+                    if distance >= squared[row, rank]:
+                        break
+                    if rank < 2:
+                        squared[row, rank + 1] = squared[row, rank]
+                        index[row, rank + 1] = index[row, rank]
+                    squared[row, rank], index[row, rank] = distance, i
