@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Pieces shared by the norm and pooling kernels.
 
 Their tiles are (channels, rows). That is the transpose of the tensors in memory, and costs

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """The Triton kernels of batch norm.
 
 The grid's second axis takes CHANNELS columns at a time. Along the first, programs share out the

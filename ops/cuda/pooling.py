@@ -95,7 +95,7 @@ def _precision(weight: Tensor) -> str:
 
 def _covered(source: Tensor, center: Tensor, neighbors: Tensor, weight: Tensor | None) -> bool:
     """Whether the kernels take these pairs: with a weight, through both layers."""
-    if weight is None:
+    if weight is None:  # nothing goes to shared memory, so the larger tiles will do
         fits = _Tiling(neighbors, source.shape[2]).fits(torch.bfloat16)
     else:
         fits = all(_Tiling(neighbors, width).fits(weight.dtype) for width in weight.shape)

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """The Triton kernels of grouping and pooling.
 
 A tile holds the pairs of GROUP centres, each with its K neighbours padded to SLOTS. Programs are

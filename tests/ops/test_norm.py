@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from triton_support import DEVICE, compile_kernels, on_triton, requires_triton
 
 from sparse_cmr3d.ops.dispatch import backend
-from sparse_cmr3d.ops.norm import affine_relu, norm_affine, row_moments
+from sparse_cmr3d.ops.norm import affine_relu, norm_affine, norm_relu, row_moments
 
 MOMENTUM, EPS = 0.1, 1e-5
 # Rows, channels, live rows.
@@ -21,12 +21,6 @@ SHAPES = SMALL + REAL * (DEVICE.type == "cuda")
 def in_steps(rows, weight, bias, mean, var, momentum, eps, residual, live):
     scale, shift = norm_affine(row_moments(rows, live), weight, bias, mean, var, momentum, eps)
     return affine_relu(rows, scale, shift, residual)
-
-
-def fused(*arguments):
-    from sparse_cmr3d.ops.cuda.norm import norm_relu
-
-    return norm_relu(*arguments)
 
 
 def by_torch(rows, weight, bias, mean, var, momentum, eps, residual, live):
@@ -61,7 +55,7 @@ def assert_alike(found, expected, tolerance):
         assert (a - b).norm() <= tolerance * b.norm(), index
 
 
-@pytest.fixture(params=[in_steps, fused])
+@pytest.fixture(params=[in_steps, norm_relu])
 def tuned(request):
     with on_triton():
         yield request.param
@@ -128,5 +122,5 @@ def test_no_rows():
 @requires_triton
 def test_the_kernels_compile():
     case = make_case(16, 32, torch.bfloat16, residual=True)
-    kernels = compile_kernels(lambda: [run(layer, case, 9) for layer in (in_steps, fused)])
+    kernels = compile_kernels(lambda: [run(layer, case, 9) for layer in (in_steps, norm_relu)])
     assert len({kernel.name for kernel in kernels}) == 8

@@ -1,11 +1,13 @@
 """The Triton pooling kernels against the plain operators. A GPU adds the network's own shapes."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import pytest
 import torch
 from triton_support import DEVICE, compile_kernels, on_triton, requires_triton
 
+from sparse_cmr3d.models.abstraction import SetAbstraction
 from sparse_cmr3d.ops.dispatch import backend
 from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
 
@@ -140,6 +142,26 @@ def test_inference_matches_plain(shape, dtype, tolerance):
     assert found.dtype == FLOAT
     assert error(found, reference(infer, neighbors, case)) < tolerance
     assert not found[neighbors[..., 0] < 0].any()
+
+
+@pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-3), (True, 3e-2)])
+def test_a_set_abstraction_with_its_norms_matches_plain(mixed, tolerance):
+    torch.manual_seed(0)
+    layer = SetAbstraction(5, ODD.widths, radius=1.0, neighbors=ODD.limit).to(DEVICE)
+    sizes = (ODD.points, 3), (ODD.points, 5), (ODD.centers, 3), (ODD.centers, ODD.widths[2])
+    *inputs, slope = (torch.randn(2, *size).to(DEVICE) for size in sizes)
+    neighbors, _ = make_case(ODD, FLOAT)
+
+    def step(layer):
+        with torch.autocast(DEVICE.type, BFLOAT, enabled=mixed):
+            result = layer(*inputs, neighbors)
+        return result, *layer.buffers(), *torch.autograd.grad(result, layer.parameters(), slope)
+
+    with backend("plain"):
+        expected = step(deepcopy(layer))
+    with on_triton():
+        found = step(layer)
+    assert all(error(a, b) < tolerance for a, b in zip(found, expected, strict=True))
 
 
 def test_strided_inputs():
