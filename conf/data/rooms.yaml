@@ -4,6 +4,7 @@ train_rooms: 1201
 val_rooms: 312
 seed: 0
 meshes: null # a folder of meshes by class, mixed with the built-in shapes
+mesh_share: 0.5 # how often a mesh of the right class and size replaces a shape
 oriented: false
 points: 45000 # in a scan, before the model draws its own number of them
 clutter: 1.0 # unlabelled things, from 0 to 2

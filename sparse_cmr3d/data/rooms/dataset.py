@@ -2,10 +2,12 @@
 
 import math
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
+from sparse_cmr3d.data.reading import parts_of
 from sparse_cmr3d.data.rooms.meshes import Library
 from sparse_cmr3d.data.rooms.parts import Dice
 from sparse_cmr3d.data.rooms.plans import furnish
@@ -37,9 +39,9 @@ class Rooms(Scenes):
         points: int = 45_000,
         clutter: float = 1.0,
         damage: float = 1.0,
+        mesh_share: float = 0.5,
     ) -> None:
-        if split not in ("train", "val", "all"):
-            raise InputError(f"split must be train, val or all, not {split!r}")
+        splits = parts_of(split)
         for name, value, low, high in (
             ("train_rooms", train_rooms, 1, 10**9),
             ("val_rooms", val_rooms, 1, 10**9),
@@ -47,15 +49,23 @@ class Rooms(Scenes):
         ):
             if not isinstance(value, int) or not low <= value <= high:
                 raise InputError(f"data.{name} must be a whole number from {low} to {high:,}")
-        for name, amount in (("clutter", clutter), ("damage", damage)):
-            if not isinstance(amount, int | float) or not 0 <= amount <= 2:
-                raise InputError(f"data.{name} must be a number from 0 to 2")
-        self.train_rooms = 0 if split == "val" else train_rooms
-        self.val_rooms = 0 if split == "train" else val_rooms
+        for name, amount, high in (
+            ("clutter", clutter, 2),
+            ("damage", damage, 2),
+            ("mesh_share", mesh_share, 1),
+        ):
+            if not isinstance(amount, int | float) or not 0 <= amount <= high:
+                raise InputError(f"data.{name} must be a number from 0 to {high}")
+        self.train_rooms = train_rooms if "train" in splits else 0
+        self.val_rooms = val_rooms if "val" in splits else 0
         self.seed, self.oriented, self.points = seed, oriented, points
         self.clutter, self.damage = clutter, damage
-        self.library = Library()
-        self.description = f"{len(self):,} simulated rooms ({split}, seed {seed}), not real scans"
+        self.library = Library(None if meshes is None else Path(meshes).expanduser(), mesh_share)
+        shapes = "built-in shapes" + (f" and {len(self.library)} meshes" if self.library else "")
+        self.description = (
+            f"simulated rooms, not real scans ({split}: {len(self):,} rooms of {shapes}; "
+            f"seed {seed}, clutter {clutter:g}, damage {damage:g})"
+        )
 
     def __len__(self) -> int:
         return self.train_rooms + self.val_rooms

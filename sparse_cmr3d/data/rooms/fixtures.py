@@ -37,7 +37,7 @@ def door_leaf(dice: Dice, width: float, height: float) -> Shape:
 def window(dice: Dice, width: float, height: float) -> Shape:
     """A recess behind y = 0, with a frame round glass that scans badly, or a blind before it."""
     recess, bar = dice.skewed(0.06, 0.4), dice(0.04, 0.09)
-    shape = Shape("window", width, recess, height)
+    shape = Shape("window", width, recess, height, base=(recess / 2, 0))
     shape.box(0, recess / 2, 0, width, recess, height, kind=HOLLOW, faces=ALL_FACES - FRONT - BACK)
     if dice.chance(0.6):
         shape.box(0, -0.02, -0.035, width + 0.1, dice(0.06, 0.2), 0.035)
@@ -169,7 +169,8 @@ def bathtub(dice: Dice, width: float) -> Shape:
 
 def worktop(dice: Dice, width: float, depth: float) -> Shape:
     """A counter, with its upper face at z = 0."""
-    shape, thickness = Shape("counter", width, depth, 0.1, 0.0), dice.skewed(0.035, 0.14)
+    thickness = dice.skewed(0.035, 0.14)
+    shape = Shape("counter", width, depth, thickness, 0.0, base=(0, -thickness))
     shape.slab(-thickness, thickness)
     if dice.chance(0.7):
         shape.box(0, depth / 2 - 0.015, 0, width, 0.03, dice(0.07, 0.17))

@@ -75,6 +75,7 @@ class Shape:
     height: float
     top: float | None = None  # the height at which things can be put on it
     parts: list[Part] = field(default_factory=list)
+    base: tuple[float, float] = (0.0, 0.0)  # its y and z, for the few shapes that stand elsewhere
 
     def box(self, *place_and_size: float, **style: Any) -> "Shape":
         self.parts.append(Part(*place_and_size, **style))  # type: ignore[arg-type]

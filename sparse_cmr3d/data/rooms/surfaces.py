@@ -55,10 +55,12 @@ def _sample(
     for index in range(len(parts)):
         part, row = parts[index], starts[index]
         if part.kind == MESH:
-            for i in range(starts[index + 1] - row):
+            count = starts[index + 1] - row
+            for i in range(count):
+                sample = int(part.first + (i + noise[row + i & len(noise) - 1]) * part.rows / count)
                 for axis in range(6):
-                    out[row + i, axis] = library[int(part.first) + i, axis]
-                out[row + i, 6] = math.sqrt(part.area / (starts[index + 1] - row))
+                    out[row + i, axis] = library[sample, axis]
+                out[row + i, 6] = math.sqrt(part.area / count)
         else:
             for face in range(6):
                 row = _cover_face(part, face, grid[index, face], noise, out, row)
