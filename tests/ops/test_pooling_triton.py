@@ -119,8 +119,9 @@ def assert_trains_alike(neighbors, case, exact=2e-5, gradient=1e-4):
 def poisoned_memory(monkeypatch):
     """Fill new tensors with NaN, so that reading what no kernel wrote shows."""
 
-    def new_empty(like, *size, **options):
-        return like.new_full(size, torch.nan if like.is_floating_point() else -1, **options)
+    def new_empty(*arguments, **options):
+        result = torch.Tensor.new_zeros(*arguments, **options)
+        return result.fill_(torch.nan) if result.is_floating_point() else result
 
     monkeypatch.setattr(torch.Tensor, "new_empty", new_empty)
 
