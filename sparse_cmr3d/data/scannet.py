@@ -31,13 +31,12 @@ class ScanNet(Scenes):
                 f"{root}: no ScanNet scans here "
                 f"(looked for <id>{VERTICES} and scans/<id>/<id>{MESH})"
             )
-        lists = [_meta_file(root, f"scannetv2_{part}.txt") for part in parts_of(split)]
-        listed = {name for path in lists for name in _names(path)}
+        listed = _listed(root, split, present)
         names = sorted(listed & present)
         if not names:
             raise InputError(
-                f"{root}: the {split} split is empty: none of the {len(present):,} scans here "
-                f"is listed in {' or '.join(map(str, lists))}"
+                f"{root}: the {split} split is empty: it lists none of the {len(present):,} scans "
+                "here (split= and data.val_split= choose among train, val and all)"
             )
 
         console = Console(stderr=True)
@@ -76,7 +75,7 @@ def _find(root: Path, suffix: str, depths: tuple[str, ...]) -> dict[str, Path]:
     """Each scan's folder by its name. Of two copies, the one nearer to ``root`` is used."""
     folders: dict[str, Path] = {}
     for depth in depths:
-        for path in sorted(root.glob(f"{depth}*{suffix}")):
+        for path in sorted(root.glob(f"{depth}[!.]*{suffix}")):
             folders.setdefault(path.name.removesuffix(suffix), path.parent)
     return folders
 
@@ -90,6 +89,16 @@ def _meta_file(root: Path, name: str) -> Path:
     raise InputError(f"{root}: {name} is missing: put it here, or in meta_data/ here or beside it")
 
 
-def _names(split_list: Path) -> list[str]:
-    with reading(split_list):
-        return split_list.read_text("utf-8-sig").split()
+def _listed(root: Path, split: str, present: set[str]) -> set[str]:
+    """The names in a split. Without the split lists, ``all`` is whatever is present."""
+    parts, names = parts_of(split), set()
+    try:
+        lists = [_meta_file(root, f"scannetv2_{part}.txt") for part in parts]
+    except InputError:
+        if split == "all":
+            return present
+        raise
+    for path in lists:
+        with reading(path):
+            names.update(path.read_text("utf-8-sig").split())
+    return names

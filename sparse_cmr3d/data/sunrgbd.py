@@ -18,6 +18,7 @@ from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
 
 POINTS = "_pc.npz"
+FRAMES = f"[!.]*{POINTS}"
 
 
 class SunRGBD(Scenes):
@@ -29,7 +30,7 @@ class SunRGBD(Scenes):
     def __init__(self, root: str | Path, split: str) -> None:
         root = existing_folder(root)
         folders = [_split_folder(root, part) for part in parts_of(split)]
-        self._files = [path for folder in folders for path in sorted(folder.glob(f"*{POINTS}"))]
+        self._files = [path for folder in folders for path in sorted(folder.glob(FRAMES))]
         self._objects = [
             _read_boxes(path.with_name(f"{self.name(index)}_bbox.npy"))
             for index, path in enumerate(self._files)
@@ -67,11 +68,11 @@ class SunRGBD(Scenes):
 def _split_folder(root: Path, part: str) -> Path:
     """The export's folder for one split. ``root`` holds it, or is one of the export's folders."""
     export, _, ending = root.resolve().name.rpartition("_")
-    if ending in ("train", "val") and any(root.glob(f"*{POINTS}")):
+    if ending in ("train", "val") and any(root.glob(FRAMES)):
         candidates = [root.resolve().with_name(f"{export}_{part}")]
     else:
         candidates = sorted(root.glob(f"*_{part}"))
-    folders = [folder for folder in candidates if any(folder.glob(f"*{POINTS}"))]
+    folders = [folder for folder in candidates if any(folder.glob(FRAMES))]
     if not folders:
         raise InputError(f"{root}: no SUN RGB-D {part} split (looked for *_{part}/<id>{POINTS})")
     if len(folders) > 1:

@@ -22,7 +22,7 @@ from sparse_cmr3d.reports.canvas import LITERAL, new_figure, save_png, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import INK, MUTED, RULE, class_colors, plural, printable
 from sparse_cmr3d.reports.tables import metrics_table
-from sparse_cmr3d.reports.views import FROM_CORNER, TOWARDS_EYE, Area, View, outline
+from sparse_cmr3d.reports.views import Area, View, from_corner, outline
 
 WIDTH = 1500  # pixels
 IOU_COLORS = ("#1f77b4", "#e8590c")
@@ -123,20 +123,24 @@ def draw_comparison(rows: Sequence[tuple[Scene, Detections, tuple[int, int]]]) -
     for place, (scene, found, (missed, false)) in enumerate(reversed(rows)):
         certain = np.eye(len(found.classes))[scene.labels]
         truth = Detections(scene.boxes, certain.max(1), certain, found.classes)
-        cloud = Cloud.of(scene.points, truth, scene.colors, 200_000)
-        cloud = cloud.without_ceiling().without_near_walls(TOWARDS_EYE)
+        content = outline(_opened(scene, truth), truth)
         panels = (
             (truth, f"{printable(scene.name, 40)}: {plural(len(truth), 'object')}"),
             (found, f"Predicted: {len(found):,}, with {missed:,} missed and {false:,} false"),
         )
         for column, (boxes, heading) in enumerate(panels):
             area = Area(column * width, place * height, width, height - 44)
-            view = View(figure, area, FROM_CORNER, outline(cloud, truth))
-            view.draw_points(cloud)
+            view = View(figure, area, from_corner(content), content)
+            view.draw_points(_opened(scene, boxes))
             view.draw_boxes(boxes)
             view.draw_labels(boxes, 8, scores=boxes is found)
             write(figure, area.left + 20, area.bottom + height - 24, heading, 12, weight="bold")
     return figure
+
+
+def _opened(scene: Scene, found: Detections) -> Cloud:
+    cloud = Cloud.of(scene.points, found, scene.colors, 200_000)
+    return cloud.without_ceiling().without_near_walls()
 
 
 def _axes(figure: Figure, area: Area) -> Axes:

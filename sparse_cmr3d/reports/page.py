@@ -16,7 +16,7 @@ from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import class_colors, plural, printable
 from sparse_cmr3d.reports.wireframe import TRIANGLES
 
-MAX_POINTS = 200_000  # what a laptop's browser turns smoothly
+MAX_POINTS = 200_000  # plotly makes a small mesh of each
 
 
 def save_page(

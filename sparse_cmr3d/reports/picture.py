@@ -1,6 +1,5 @@
 """A picture of a scan with its labelled boxes."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.reports.canvas import new_figure, save_png, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import MUTED, class_colors, plural, printable
-from sparse_cmr3d.reports.views import FROM_ABOVE, FROM_CORNER, TOWARDS_EYE, Area, View, outline
+from sparse_cmr3d.reports.views import FROM_ABOVE, Area, View, from_corner, outline
 
 MAX_POINTS = 1_000_000
 LARGEST_ROOM = 18.0  # metres: a longer scan is drawn as a floor plan
@@ -43,10 +42,9 @@ def save_picture(
 
 def _room(cloud: Cloud, found: Detections, content: np.ndarray) -> Figure:
     figure = new_figure(1500, 900)
-    opened = cloud.without_near_walls(TOWARDS_EYE)
-    corner = View(
-        figure, Area(10, 10, 1030, 900 - HEADER - 10), FROM_CORNER, outline(opened, found)
-    )
+    opened = cloud.without_near_walls()
+    area = Area(10, 10, 1030, 900 - HEADER - 10)
+    corner = View(figure, area, from_corner(content), outline(opened, found))
     corner.draw_points(opened)
     corner.draw_boxes(found)
     corner.draw_labels(found, 9, scores=True)
@@ -76,9 +74,7 @@ def _floor(cloud: Cloud, found: Detections, content: np.ndarray, extent: np.ndar
 
 
 def _legend(figure: Figure, area: Area, found: Detections) -> None:
-    colors: Mapping[str, np.ndarray] = dict(
-        zip(found.classes, class_colors(len(found.classes)), strict=True)
-    )
+    colors = dict(zip(found.classes, class_colors(len(found.classes)), strict=True))
     counts = list(found.counts().items())
     rows = area.height // LEGEND_ROW
     room = rows * (area.width // LEGEND_WIDTH)

@@ -13,18 +13,7 @@ from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.raster import render
 from sparse_cmr3d.reports.style import MUTED, class_colors, printable
 
-AZIMUTH, ELEVATION = np.radians(28), np.radians(50)
-TOWARDS_EYE = np.array([np.sin(AZIMUTH), -np.cos(AZIMUTH)])
-# Rows: right, up and towards the eye, as directions in the scene.
 FROM_ABOVE = np.eye(3, dtype=np.float32)
-FROM_CORNER = np.array(
-    [
-        [np.cos(AZIMUTH), np.sin(AZIMUTH), 0],
-        [*-TOWARDS_EYE * np.sin(ELEVATION), np.cos(ELEVATION)],
-        [*TOWARDS_EYE * np.cos(ELEVATION), np.sin(ELEVATION)],
-    ],
-    np.float32,
-)
 MAX_LABELS = 400
 
 
@@ -38,7 +27,10 @@ class Area(NamedTuple):
 
 
 class View:
-    """A parallel projection along ``axes`` that fits (N, 3) ``points`` into ``area``."""
+    """A parallel projection that fits (N, 3) ``points`` into ``area``.
+
+    The rows of ``axes`` are right, up and towards the eye, as directions in the scene.
+    """
 
     def __init__(self, figure: Figure, area: Area, axes: np.ndarray, points: np.ndarray) -> None:
         self.figure, self.area, self.axes = figure, area, axes
@@ -55,14 +47,14 @@ class View:
     def draw_points(self, cloud: Cloud) -> None:
         left, bottom, width, height = self.area
         pixels, nearness = self.project(cloud.points) - (left, bottom), cloud.points @ self.axes[2]
-        image = render(pixels, nearness, cloud.colors, width, height)
+        image = render(pixels, nearness, cloud.highlighted(), width, height)
         self.figure.figimage(image, left, bottom, origin="lower", zorder=0)
 
     def draw_boxes(self, found: Detections) -> None:
         """Wire frames, over a tint on their tops."""
         points = self.project(corners(found.boxes))
         colors = class_colors(len(found.classes))[found.labels]
-        tops = PolyCollection(list(points[:, 4:]), facecolors=colors, alpha=0.16, transform=PIXELS)
+        tops = PolyCollection(list(points[:, 4:]), facecolors=colors, alpha=0.08, transform=PIXELS)
         edges = LineCollection(
             list(points[:, CORNER_PAIRS].reshape(-1, 2, 2)),
             colors=colors.repeat(len(CORNER_PAIRS), 0),
@@ -100,6 +92,15 @@ class View:
         line = [(x, y + 5), (x, y), (x + length, y), (x + length, y + 5)]
         self.figure.add_artist(LineCollection([line], colors=MUTED, linewidths=1, transform=PIXELS))
         write(self.figure, x + length + 8, y + 3, f"{metres:g} m", 9, color=MUTED)
+
+
+def from_corner(points: np.ndarray) -> np.ndarray:
+    """Axes for looking down from +x and -y, with the longer side of ``points`` across the page."""
+    deep = len(points) > 0 and np.ptp(points[:, 1]) > 1.15 * np.ptp(points[:, 0])
+    azimuth, elevation = np.radians([65 if deep else 25, 52])
+    right = np.array([np.cos(azimuth), np.sin(azimuth), 0])
+    eye = np.array([right[1], -right[0], np.tan(elevation)]) * np.cos(elevation)
+    return np.array([right, np.cross(eye, right), eye], np.float32)
 
 
 def outline(cloud: Cloud, *found: Detections) -> np.ndarray:
