@@ -24,7 +24,8 @@ def farthest_point_sample(points: Tensor, count: int) -> Tensor:
         raise ValueError(f"cannot sample {count} of {points.shape[1]} points")
     if not count or not len(points):
         return points.new_empty((len(points), count), dtype=torch.int64)
-    return farthest_indices(*coordinates(points.detach()), int(count))
+    (points,) = coordinates(points.detach())
+    return farthest_indices(points, int(count))
 
 
 def ball_query(

@@ -45,8 +45,8 @@ def survivors(
     boxes: Tensor, labels: Tensor, order: Tensor, usable: Tensor, threshold: float
 ) -> Tensor:
     keep = usable.numpy().copy()
-    for scene, *rest in zip(as_array(boxes), as_array(labels), as_array(order), keep, strict=True):
-        _suppress(_solids(scene), *rest, threshold)
+    for b, scene in enumerate(as_array(boxes)):
+        _suppress(_solids(scene), as_array(labels[b]), as_array(order[b]), keep[b], threshold)
     return torch.from_numpy(keep)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import true_bit
 
 from sparse_cmr3d.ops.cpu.simd import LANES, Emitter, instruction
 
@@ -45,6 +46,22 @@ def lanes_equal(array: Any, start: Any, value: Any) -> Any:
         return _pack(emitter, emitter.builder.icmp_signed("==", lanes, emitter.splat(wanted)))
 
     return types.int64(array, types.intp, array.dtype), emit
+
+
+@instruction
+def lowest_bit(mask: Any) -> Any:
+    """The place of the lowest bit that is set. There must be one."""
+    return types.int64(types.int64), lambda emitter, bits: emitter.builder.cttz(bits, true_bit)
+
+
+@instruction
+def highest_bit(mask: Any) -> Any:
+    """The place of the highest bit that is set. There must be one."""
+
+    def emit(emitter: Emitter, bits: ir.Value) -> ir.Value:
+        return emitter.builder.sub(bits.type(63), emitter.builder.ctlz(bits, true_bit))
+
+    return types.int64(types.int64), emit
 
 
 def _pack(emitter: Emitter, mask: ir.Value) -> ir.Value:

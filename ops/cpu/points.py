@@ -3,13 +3,18 @@
 import numpy as np
 import torch
 from numba import njit
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 from sparse_cmr3d.ops.cpu.arrays import as_array
 from sparse_cmr3d.ops.cpu.buckets import bucket_points
-from sparse_cmr3d.ops.cpu.lanes import float_bits, lanes_equal, lanes_within
+from sparse_cmr3d.ops.cpu.lanes import (
+    float_bits,
+    highest_bit,
+    lanes_equal,
+    lanes_within,
+    lowest_bit,
+)
 from sparse_cmr3d.ops.cpu.simd import LANES
 from sparse_cmr3d.ops.cpu.threads import run_parts
 
@@ -86,11 +91,11 @@ def _sample(
         for first in range(0, buckets, LANES):
             tied = lanes_equal(farthest, first, top)
             while tied:
-                bucket, tied = first + trailing_zeros(tied), tied & (tied - 1)
+                bucket, tied = first + lowest_bit(tied), tied & (tied - 1)
                 for start in range(bucket * size, (bucket + 1) * size, LANES):
                     hits = lanes_equal(nearest, start, top)
                     while hits:
-                        i, hits = start + trailing_zeros(hits), hits & (hits - 1)
+                        i, hits = start + lowest_bit(hits), hits & (hits - 1)
                         pick = i if pick < 0 or index[i] < index[pick] else pick
         picks[step] = index[pick]
         if top == 0:
@@ -106,7 +111,7 @@ def _sample(
         for first in range(0, buckets, LANES):
             hits = lanes_equal(changed, first, 1)
             while hits:
-                bucket, hits = first + trailing_zeros(hits), hits & (hits - 1)
+                bucket, hits = first + lowest_bit(hits), hits & (hits - 1)
                 largest, end = float_bits(x - x), min(total, (bucket + 1) * size)
                 for j in range(np.uint64(bucket * size), np.uint64(end)):
                     dx, dy, dz = columns[0, j] - x, columns[1, j] - y, columns[2, j] - z
@@ -128,7 +133,7 @@ def _query(
     """Stream the points, in index order, past the balls that touch their cell of a hashed grid."""
     reach = min(radius * 1.0001, 1e300)  # covers the rounding of a distance, and is finite
     scale = 0.499 / reach  # a ball touches at most two cells on an axis
-    bits = 67 - leading_zeros(len(centers))
+    bits = highest_bit(len(centers)) + 4  # at least a slot for each of a ball's eight cells
     starts, ends, columns, owners = _list_balls(centers, reach, scale, bits)
     filled = np.zeros(len(centers), np.int64)
     for i in range(len(points)):
@@ -143,7 +148,7 @@ def _query(
                 (1 << min(end - start, LANES)) - 1
             )
             while hits:
-                lane = 63 - leading_zeros(hits)
+                lane = highest_bit(hits)
                 hits ^= 1 << lane
                 entry = np.uint64(start + lane)
                 ball = np.uint64(owners[entry])
@@ -180,9 +185,9 @@ def _list_balls(
             entries += 1
 
     total = 0
-    for slot in range(np.uint64(len(starts))):
-        length = ends[slot]
-        starts[slot] = ends[slot] = total
+    for each in range(len(starts)):
+        length = ends[each]
+        starts[each] = ends[each] = total
         total += length
     columns = np.zeros((3, entries + LANES), centers.dtype)
     owners = np.empty(entries, np.int64)
@@ -219,7 +224,7 @@ def _nearest(
         for start in range(0, columns.shape[1] - LANES, LANES):
             hits = lanes_within(columns, start, x, y, z, squared[row, 2])
             while hits:
-                i, hits = start + trailing_zeros(hits), hits & (hits - 1)
+                i, hits = start + lowest_bit(hits), hits & (hits - 1)
                 dx, dy, dz = columns[0, i] - x, columns[1, i] - y, columns[2, i] - z
                 distance = dx * dx + dy * dy + dz * dz
                 for rank in range(2, -1, -1):

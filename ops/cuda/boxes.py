@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Counting points in boxes, and suppression, for float32. The IoU is that of ``ops/boxes.py``."""
 
 import torch

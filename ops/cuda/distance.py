@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Distances in Triton kernels, rounded as on every other device."""
 
 import triton

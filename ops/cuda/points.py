@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Sampling and neighbour searches, for float32."""
 
 import torch

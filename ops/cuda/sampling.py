@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Farthest point sampling, many picks a round.
 
 Each pick depends on the last, so the time is the latency of one pick, which is short only when
