@@ -26,6 +26,11 @@ UPS: dict[str, Vector] = {
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}  # in metres
 
 
+def nearest_axis(direction: np.ndarray) -> str:
+    """The name in `UPS` of the axis nearest to a (3,) direction."""
+    return max(UPS, key=lambda name: direction @ UPS[name])
+
+
 @dataclass(frozen=True)
 class Frame:
     up: str = "z"

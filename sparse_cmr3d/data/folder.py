@@ -1,0 +1,254 @@
+"""A user's own data: scans, each beside a JSON file of its boxes."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import asdict, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sparse_cmr3d.data.cache import Arrays, cached
+from sparse_cmr3d.data.reading import existing_folder, parts_of
+from sparse_cmr3d.data.scene import Scene, Scenes
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.ops.boxes import count_points_in_boxes
+from sparse_cmr3d.records import Record, read_record
+from sparse_cmr3d.scans.level import Levelled, prepare
+from sparse_cmr3d.scans.orient import UnclearFrame
+from sparse_cmr3d.scans.read import find_scans
+from sparse_cmr3d.scans.tiles import Tile, cut, within
+
+CACHE = "folder-1"
+MAYBE_NOTES = (".txt", ".csv")  # without labels, these are not taken for scans
+UPRIGHT = np.radians(5)  # a box this close to the walls' directions has no yaw
+NEAR = 0.1  # metres: a box must hold a point, or miss one by no more than this
+
+
+class Labelled(NamedTuple):
+    """A checked scan."""
+
+    name: str
+    path: Path
+    record: Record
+    frame: Frame
+    offsets: np.ndarray  # (tiles, 3)
+    bounds: np.ndarray  # (tiles, 2, 2)
+
+
+class Folder(Scenes):
+    """Points are prepared as `Detector` prepares them, so a whole floor gives a scene a tile.
+
+    Every split checks the whole folder, and takes its classes and `oriented` from all of it.
+    """
+
+    def __init__(
+        self,
+        root: str | Path,
+        split: str,
+        classes: Sequence[str] | None = None,
+        val_share: float = 0.2,
+    ) -> None:
+        root, parts = existing_folder(root), parts_of(split)
+        if not (isinstance(val_share, int | float) and 0 < val_share < 1):
+            raise InputError(f"data.val_share is a number between 0 and 1, not {val_share!r}")
+        members = _split(root, val_share)
+        records = {path: _read_labels(path) for paths in members.values() for path in paths}
+        self.classes = _classes(root, list(records.values()), classes)
+        names = _names(root, list(records))
+        scans = {path: _survey(names[path], path, record) for path, record in records.items()}
+
+        yaws = np.concatenate(
+            [scan.record.boxes[:, 6] - scan.frame.turn for scan in scans.values()]
+        )
+        self.oriented = bool((np.abs(np.sin(2 * yaws)) > np.sin(2 * UPRIGHT)).any())
+        chosen = [
+            scans[path] for path in sorted({path for part in parts for path in members[part]})
+        ]
+        if not chosen:
+            raise InputError(f"{root / split}: holds no labelled scans")
+        self.scenes: list[tuple[Labelled, int | None]] = [
+            (scan, tile) for scan in chosen for tile in range(len(scan.offsets))
+        ]
+        self.description = f"{len(chosen):,} of {len(scans):,} labelled scans in {root} ({split})"
+        if len(self) > len(chosen):
+            self.description += f", as {len(self):,} tiles"
+        if split == "val" and members["val"] == members["train"]:
+            self.description += ", which is also the training scan"
+
+    def whole(self) -> "Folder":
+        """With no scan cut into tiles, to score what `detect` found in them."""
+        whole = copy(self)
+        whole.scenes = [(scan, None) for scan, tile in self.scenes if not tile]
+        return whole
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def name(self, index: int) -> str:
+        scan, tile = self.scenes[index]
+        return scan.name if tile is None or len(scan.offsets) == 1 else f"{scan.name}@{tile + 1}"
+
+    def frame(self, index: int) -> Frame:
+        scan, tile = self.scenes[index]
+        if tile is None:
+            return scan.frame
+        return replace(scan.frame, origin=tuple(scan.frame.to_file(scan.offsets[tile]).tolist()))
+
+    def objects(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        scan, tile = self.scenes[index]
+        boxes, labels = (
+            scan.frame.boxes_to_model(scan.record.boxes),
+            scan.record.labels(self.classes),
+        )
+        if tile is not None:
+            inside = within(boxes, scan.bounds[tile])
+            boxes, labels = boxes[inside], labels[inside]
+            boxes[:, :3] -= scan.offsets[tile]
+        if not self.oriented:
+            across = np.abs(np.sin(boxes[:, 6])) > 0.5
+            boxes[across, 3:5], boxes[:, 6] = boxes[across][:, [4, 3]], 0
+        return boxes.astype(np.float32), labels
+
+    def __getitem__(self, index: int) -> Scene:
+        scan, tile = self.scenes[index]
+        arrays = _points(scan.path, scan.record, tile)
+        return Scene(
+            self.name(index),
+            arrays["points"],
+            *self.objects(index),
+            colors=arrays.get("colors"),
+            frame=self.frame(index),
+        )
+
+
+def _split(root: Path, val_share: float) -> dict[str, list[Path]]:
+    if (root / "val").is_dir():
+        members = {part: _labelled_scans(root / part) for part in ("train", "val")}
+    else:
+        # A scan's side depends on its name alone, unless that would leave a side empty.
+        scans = sorted(_labelled_scans(root), key=_lot)
+        count = max(1, min(sum(_lot(path) < val_share for path in scans), len(scans) // 2))
+        members = {"train": scans[count:] or scans, "val": scans[:count]}
+    if not any(members.values()):
+        raise InputError(f"{root}: holds no scans with labels, such as room.ply beside room.json")
+    return members
+
+
+def _lot(path: Path) -> float:
+    digest = hashlib.sha256(path.stem.encode(errors="backslashreplace")).digest()
+    return int.from_bytes(digest[:8]) / 2**64
+
+
+def _labelled_scans(folder: Path) -> list[Path]:
+    by_label = defaultdict(list)
+    for path in find_scans(folder):
+        by_label[path.with_suffix(".json")].append(path)
+    scans = []
+    for label, paths in by_label.items():
+        certain = [path for path in paths if path.suffix.lower() not in MAYBE_NOTES]
+        if label.is_file():
+            first, *others = certain or paths
+            if others:
+                raise InputError(f"{label}: could belong to {first.name} or to {others[0].name}")
+            scans.append(first)
+        elif certain:
+            raise InputError(f"{certain[0]}: has no {label.name}: label it, or move it elsewhere")
+    return scans
+
+
+def _names(root: Path, paths: list[Path]) -> dict[Path, str]:
+    """Each scan's stem, as `detect` names its output; with its folders where stems repeat."""
+    stems = Counter(path.stem for path in paths)
+    return {
+        path: "@".join(
+            [*path.relative_to(root).parts[: -1 if stems[path.stem] > 1 else 0], path.stem]
+        )
+        for path in paths
+    }
+
+
+def _read_labels(scan: Path) -> Record:
+    record = read_record(scan.with_suffix(".json"))
+    for index in np.flatnonzero((record.boxes[:, 3:6] <= 0).any(1)):
+        raise InputError(f'{record.where(index)}: "size" must be above zero')
+    return record
+
+
+def _classes(root: Path, records: list[Record], given: Sequence[str] | None) -> tuple[str, ...]:
+    if given is not None:
+        if isinstance(given, str) or len(set(given)) < len(given):
+            raise InputError(f"data.classes is a list of different names, not {given!r}")
+        for record in records:
+            record.labels(tuple(map(str, given)))
+        return tuple(map(str, given))
+    spellings: dict[str, str] = {}
+    for record in records:
+        for index, name in enumerate(record.names):
+            if (first := spellings.setdefault(name.casefold(), name)) != name:
+                raise InputError(f"{record.where(index)}: this class is spelt {first} elsewhere")
+    if not spellings:
+        raise InputError(f"{root}: none of its label files lists an object")
+    return tuple(sorted(spellings.values()))
+
+
+def _survey(name: str, path: Path, record: Record) -> Labelled:
+    """Find a scan's frame and tiles, and check that its boxes lie on it."""
+
+    def derive() -> Arrays:
+        scan, tiles = _prepared(path, path.stat().st_ctime_ns, record.up, record.units)
+        if not tiles:
+            raise InputError(f"{path}: has too few points to hold an object")
+        boxes = torch.tensor(scan.frame.boxes_to_model(record.boxes), dtype=torch.float32)
+        boxes[:, 3:6] += 2 * NEAR
+        counts = count_points_in_boxes(torch.from_numpy(scan.points)[None], boxes[None])[0]
+        for index in np.flatnonzero(counts == 0):
+            raise InputError(
+                f"{record.where(index)}: holds none of the points of {path.name}; "
+                "boxes are in the scan's own coordinates and units"
+            )
+        for tile in range(len(tiles)):
+            _points(path, record, tile)
+        return {
+            "frame": np.array(json.dumps(asdict(scan.frame))),
+            "offsets": np.stack([tile.offset for tile in tiles]),
+            "bounds": np.stack([tile.bounds for tile in tiles]),
+        }
+
+    found = cached(CACHE, [path, record.path], derive)
+    fields = json.loads(found["frame"].item()).items()
+    frame = Frame(**{key: tuple(v) if isinstance(v, list) else v for key, v in fields})  # type: ignore[arg-type]
+    return Labelled(name, path, record, frame, found["offsets"], found["bounds"])
+
+
+def _points(path: Path, record: Record, tile: int | None) -> Arrays:
+    """The points of a tile, or of the whole scan, and their colours if it has any."""
+
+    def derive() -> Arrays:
+        scan, tiles = _prepared(path, path.stat().st_ctime_ns, record.up, record.units)
+        index, offset = (slice(None), 0) if tile is None else tiles[tile][:2]
+        colors = {} if scan.colors is None else {"colors": scan.colors[index]}
+        return {"points": scan.points[index] - offset, **colors}
+
+    return cached(f"{CACHE}/{record.up}-{record.units}-{tile}", [path], derive)
+
+
+@lru_cache(1)
+def _prepared(
+    path: Path, changed: int, up: str | None, units: str | None
+) -> tuple[Levelled, list[Tile]]:
+    """``changed`` keeps a rewritten file from being served from memory."""
+    try:
+        scan = prepare(path, up, units)
+    except UnclearFrame as error:
+        if not error.could_be_usual:
+            message = str(error).replace("--up", '"up"').replace("--units", '"units"')
+            raise InputError(f"{message} in {path.stem}.json") from None
+        scan = prepare(path, up or "z", units or "m")
+    return scan, cut(scan.points)

@@ -1,0 +1,90 @@
+"""Where `detect` writes: it replaces nothing but its own earlier output for the same scan."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from sparse_cmr3d.detections import Detections
+from sparse_cmr3d.inference.detector import Found
+from sparse_cmr3d.records import write_detections, written_for
+from sparse_cmr3d.reports.page import save_page
+from sparse_cmr3d.reports.picture import save_picture
+from sparse_cmr3d.reports.wireframe import save_boxes_ply
+from sparse_cmr3d.scans.level import Levelled
+from sparse_cmr3d.scans.read import READERS, is_output
+
+
+class Outputs(NamedTuple):
+    """The files for one scan."""
+
+    scan: Path
+    folder: Path
+    stem: str
+
+    def file(self, ending: str) -> Path:
+        return self.folder / f"{self.stem}{ending}"
+
+    @property
+    def beside(self) -> bool:
+        return self.scan.parent.resolve() == self.folder.resolve()
+
+    @property
+    def source(self) -> str:
+        """How the JSON names its scan."""
+        return self.scan.name if self.beside else str(self.scan.resolve())
+
+    def is_free(self) -> bool:
+        if self.file(".boxes.ply").exists() and not is_output(self.file(".boxes.ply")):
+            return False
+        if not self.file(".json").exists():
+            return True
+        # Beside its scan it is a label file, which may have been checked and needed no edit.
+        is_label = self.beside and self.stem == self.scan.stem
+        return not is_label and written_for(self.file(".json")) == self.source
+
+    def save(self, scan: Levelled, found: Detections) -> None:
+        """``found`` is in the levelled scan's frame."""
+        write_detections(
+            self.file(".json"),
+            found,
+            points=scan.read,
+            frame=scan.frame,
+            dropped=scan.dropped,
+            scan=self.source,
+        )
+        save_boxes_ply(self.file(".boxes.ply"), Found.of(found, scan).corners(), found)
+        save_picture(self.file(".boxes.png"), scan.points, found, self.scan.name, scan.colors)
+        save_page(self.file(".boxes.html"), scan.points, found, self.scan.name, scan.colors)
+
+
+def plan_outputs(scans: Sequence[tuple[Path, Path]]) -> list[Outputs]:
+    """For each (scan, folder): files named after the scan, with a number if that name is taken."""
+    # Some file systems ignore case. A JSON named after another scan would pass for its labels.
+    own_names = {(folder, scan.stem.casefold()) for scan, folder in scans}
+    residents = {
+        (folder, path.stem.casefold())
+        for folder in {folder for _, folder in scans}
+        for path in folder.glob("*")
+        if path.suffix.lower() in READERS and not is_output(path)
+    }
+    numbers: dict[tuple[Path, str], count] = defaultdict(lambda: count(1))
+    planned = []
+    for scan, folder in scans:
+        for number in numbers[folder, scan.stem.casefold()]:
+            outputs = Outputs(scan, folder, scan.stem if number == 1 else f"{scan.stem}-{number}")
+            name = folder, outputs.stem.casefold()
+            if number == 1:
+                another_scans = name in residents and not outputs.beside
+            else:
+                another_scans = name in residents or name in own_names
+            if not another_scans and outputs.is_free():
+                planned.append(outputs)
+                break
+    return planned
+
+
+def counts_file(folder: Path) -> Path:
+    paths = (folder / ("counts.csv" if n == 1 else f"counts-{n}.csv") for n in count(1))
+    return next(path for path in paths if not path.exists() or is_output(path))

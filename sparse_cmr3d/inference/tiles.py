@@ -1,0 +1,49 @@
+"""Joining the objects of overlapping tiles, so that each is counted once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from sparse_cmr3d.detections import Detections
+from sparse_cmr3d.ops.boxes import paired_iou
+from sparse_cmr3d.scans.tiles import OVERLAP, Tile, within
+
+# Metres.
+SLACK = 0.25  # two tiles may each place an object's centre just inside the other's core
+PADDING = 0.1  # lets two sightings of a thin door or picture overlap
+SAME_CLASS_IOU, OTHER_CLASS_IOU = 0.25, 0.5
+
+
+def join(
+    tiles: Sequence[Tile], found: Sequence[Detections], classes: tuple[str, ...]
+) -> Detections:
+    """From each tile's objects, in its own coordinates, to the scan's, the surest first."""
+    parts = [(np.empty((0, 7), "f4"), np.empty(0, "f4"), np.empty((0, len(classes)), "f4"))]
+    sources: list[int] = []
+    for number, (tile, objects) in enumerate(zip(tiles, found, strict=True)):
+        boxes = objects.boxes + np.pad(tile.offset, (0, 4))
+        own = within(boxes, tile.core, SLACK)
+        parts.append((boxes[own], objects.objectness[own], objects.class_scores[own]))
+        sources += [number] * own.sum()
+    boxes, objectness, class_scores = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(-objectness, kind="stable")
+    joined = Detections(boxes, objectness, class_scores, classes).select(order)
+    return joined.select(_unrepeated(joined, np.array(sources, int)[order]))
+
+
+def _unrepeated(found: Detections, sources: np.ndarray) -> np.ndarray:
+    """(K,) False for a box that repeats an earlier one of another tile."""
+    keep = np.ones(len(found), bool)
+    pairs = KDTree(found.boxes[:, :3]).query_pairs(OVERLAP, output_type="ndarray")
+    pairs = pairs[sources[pairs[:, 0]] != sources[pairs[:, 1]]]
+    if len(pairs):
+        padded = torch.tensor(found.boxes)
+        padded[:, 3:6] += PADDING
+        overlap = paired_iou(padded[pairs[:, 0]], padded[pairs[:, 1]]).numpy()
+        same_class = np.equal(*found.labels[pairs.T])
+        repeats = pairs[overlap > np.where(same_class, SAME_CLASS_IOU, OTHER_CLASS_IOU)]
+        for earlier, later in sorted(repeats.tolist()):
+            keep[later] &= not keep[earlier]
+    return keep

@@ -1,0 +1,92 @@
+"""A scan as models expect it: metres, z up, walls along the axes, an even density, no strays."""
+
+import os
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.scans.orient import find_frame
+from sparse_cmr3d.scans.read import read_scan
+from sparse_cmr3d.scans.sampling import BITS, sample_faces, scramble, sum_by_key, thin, voxel_keys
+from sparse_cmr3d.scans.scan import Scan, chunks, naming
+
+# Metres. Off round numbers, so that rounded coordinates do not lie on the voxels' faces.
+VOXELS = 0.01013 * np.sqrt(2) ** np.arange(5)
+ROOM_VOXELS = 80_000  # twice what a model draws
+
+
+@dataclass(frozen=True)
+class Levelled:
+    points: np.ndarray  # (N, 3) float32 in the model's frame, in a random order
+    colors: np.ndarray | None  # (N, 3) float32, 0 to 1
+    frame: Frame
+    read: int  # the finite points in the file
+    dropped: int  # and its other rows
+
+
+def prepare(
+    source: str | os.PathLike | np.ndarray, up: str | None = None, units: str | None = None
+) -> Levelled:
+    """Read a file or take an (N, 3+) array, find its frame, and level it."""
+    if isinstance(source, np.ndarray):
+        with naming("the array"):
+            scan = Scan.from_array(source)
+            return level(scan, find_frame(scan, up, units))
+    scan = read_scan(Path(source).expanduser())
+    with naming(source):
+        return level(scan, find_frame(scan, up, units))
+
+
+def level(scan: Scan, frame: Frame) -> Levelled:
+    """Keep the mean of each voxel, so that no part of the scan outweighs the rest."""
+    surface = sample_faces(scan, spacing=VOXELS[1] / frame.scale)
+    # The grid follows the points, so a copy in other units, axes or order keeps the same ones.
+    middle = tuple(np.median(column) for column in surface.points.T)
+    grid = Frame(frame.up, frame.units, middle)
+    size = _voxel_size(grid.to_model(thin(surface.points, 1_000_000)))
+
+    parts: list[tuple[np.ndarray, np.ndarray]] = []
+    for rows in chunks(len(surface.points)):
+        points = grid.to_model(surface.points[rows])
+        colors = [] if surface.colors is None else [surface.colors[rows]]
+        values = np.hstack([np.ones((len(points), 1)), points, *colors])
+        parts.append(sum_by_key(voxel_keys(points, size), values))
+        waiting = sum(len(keys) for keys, _ in parts[1:])
+        if waiting > len(parts[0][0]) or (waiting and rows.stop >= len(surface.points)):
+            parts = [sum_by_key(*map(np.concatenate, zip(*parts, strict=True)))]
+    keys, sums = parts[0]
+
+    means = sums[:, 1:] / sums[:, :1]
+    order = scramble(keys).argsort()
+    means = means[order[~_strays(means[:, :3])[order]]]
+    return Levelled(
+        frame.to_model(grid.to_file(means[:, :3])).astype(np.float32),
+        None if surface.colors is None else (means[:, 3:] / 255).astype(np.float32),
+        frame,
+        len(scan.points),
+        scan.dropped,
+    )
+
+
+def _voxel_size(points: np.ndarray) -> float:
+    """The coarsest that leaves a room enough points to draw from."""
+    coarse = 10 * VOXELS[0]
+    keys = np.sort(voxel_keys(points, coarse))
+    occupied = 1 + np.count_nonzero(np.diff(keys))
+    return max(VOXELS[occupied * (coarse / VOXELS) ** 2 >= ROOM_VOXELS], default=VOXELS[0])
+
+
+def _strays(points: np.ndarray) -> np.ndarray:
+    """(N,) whether a point has far fewer others around it than most do."""
+    cells, cell, counts = np.unique(
+        voxel_keys(points, 50 * VOXELS[0]), return_inverse=True, return_counts=True
+    )
+    around = np.zeros_like(counts)
+    for x, y, z in product((-1, 0, 1), repeat=3):
+        wanted = cells + ((x << 2 * BITS) + (y << BITS) + z)
+        found = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+        around += counts[found] * (cells[found] == wanted)
+    return around[cell] < np.median(around[cell]) / 50

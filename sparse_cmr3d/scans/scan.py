@@ -1,0 +1,121 @@
+"""A scan as its file holds it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sparse_cmr3d.errors import InputError
+
+MAX_POINTS = 200_000_000
+CHUNK = 1 << 21  # points worked on at a time, which bounds the size of temporaries
+NO_RETURN = 1e30  # some scanners write the largest float where they measured nothing
+
+
+@dataclass(frozen=True)
+class Scan:
+    """In the file's own frame and units."""
+
+    points: np.ndarray  # (N, 3) float64, finite
+    colors: np.ndarray | None = None  # (N, 3) uint8
+    faces: np.ndarray | None = None  # (F, 3) indices into the points, if the scan is a mesh
+    dropped: int = 0  # rows that were not finite
+
+    @classmethod
+    def of(
+        cls, points: np.ndarray, colors: np.ndarray | None = None, faces: np.ndarray | None = None
+    ) -> Self:
+        """Keep the finite rows of (N, 3) points, and the faces between them."""
+        points = np.ascontiguousarray(points, np.float64)
+        finite = np.zeros(len(points), bool)
+        for rows in chunks(len(points)):
+            x, y, z = (np.abs(points[rows]) < NO_RETURN).T
+            finite[rows] = x & y & z
+        if not finite.any():
+            raise InputError("has no finite points" if len(points) else "has no points")
+        if faces is not None and len(faces) == 0:
+            faces = None
+        if faces is not None and not 0 <= faces.min() <= faces.max() < len(points):
+            raise InputError("a face refers to a vertex that does not exist")
+        if finite.all():
+            return cls(points, colors, faces)
+        if faces is not None:
+            faces = (finite.cumsum() - 1)[faces[finite[faces].all(1)]]
+        colors = None if colors is None else colors[finite]
+        return cls(points[finite], colors, faces, int((~finite).sum()))
+
+    @classmethod
+    def from_array(cls, array: np.ndarray) -> Self:
+        """From (N, 3+) rows of x, y, z and perhaps colour, an (H, W, 3+) image, or named fields."""
+        if array.dtype.names:
+            return cls.from_fields(array.reshape(-1))
+        if array.ndim == 2 and 3 <= len(array) <= 9 and array.shape[1] >= 100:
+            array = array.T
+        if array.ndim not in (2, 3) or array.shape[-1] < 3 or array.dtype.kind not in "fiu":
+            raise InputError(
+                f"expected numbers of shape (N, 3) or wider, not {array.dtype} {array.shape}"
+            )
+        check_count(array.size // array.shape[-1])
+        if array.ndim == 3 and array.shape[1] > 8192 and 1 < len(array) <= 64:
+            raise InputError(f"shape {array.shape} is a batch of scans: give them one at a time")
+        array = array.reshape(-1, array.shape[-1])
+        return cls.of(array[:, :3], as_colors(array[:, 3:6]) if array.shape[1] >= 6 else None)
+
+    @classmethod
+    def from_fields(cls, table: np.ndarray, faces: np.ndarray | None = None) -> Self:
+        """From a structured array, by the names of its fields."""
+        check_count(len(table))
+        fields = {name.lower().removeprefix("diffuse_"): name for name in table.dtype.names or ()}
+
+        def columns(*names: str, dtype: type | None = None) -> np.ndarray:
+            return np.stack([table[fields[name]] for name in names], 1, dtype=dtype)
+
+        if not {"x", "y", "z"} <= fields.keys():
+            raise InputError(f"needs fields x, y and z, and has {', '.join(fields)}")
+        colors = None
+        for names in ("red", "green", "blue"), ("r", "g", "b"):
+            if fields.keys() >= set(names):
+                colors = as_colors(columns(*names))
+        for name in fields.keys() & {"rgb", "rgba"}:
+            if table.dtype[fields[name]].itemsize == 4:  # PCL packs a colour into one field
+                colors = columns(name).view(np.uint8)[:, 2::-1]
+        return cls.of(columns("x", "y", "z", dtype=np.float64), colors, faces)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the scan's name before the message of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{source}: {error}",)
+        raise
+
+
+def check_count(count: int) -> None:
+    if count > MAX_POINTS:
+        raise InputError(f"has {count:,} points; the limit is {MAX_POINTS:,}: thin or split it")
+
+
+def check_whole(found: int, promised: int) -> None:
+    if found < promised:
+        raise InputError(f"is cut short: it has {found:,} of its {promised:,} points")
+
+
+def as_colors(values: np.ndarray) -> np.ndarray | None:
+    """(N, 3) values up to 1, 255 or 65,535 -> uint8. None if they are no colours, like normals."""
+    if values.dtype == np.uint8:
+        return values
+    if not len(values) or not np.fmin.reduce(values, None) >= 0:
+        return None
+    highest = np.fmax.reduce(values, None)
+    for top in 1, 255, 65535:
+        if highest <= top:
+            return np.nan_to_num(values * np.float32(255 / top), copy=False).round().astype("u1")
+    return None
+
+
+def chunks(count: int) -> Iterator[slice]:
+    return (slice(start, start + CHUNK) for start in range(0, count, CHUNK))
