@@ -6,7 +6,8 @@ N is a multiple of `LANES`; in bfloat16, K is even. For ``x.T @ y``, with any nu
 does not depend on the rows around it. Nothing is checked.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,16 +87,16 @@ def matmul_max_at(a: Any, b: Any, bias: Any, out: Any, put: Any) -> Any:
     def write(emitter: Emitter, dtype: types.Type, address: ir.Value, value: ir.Value) -> None:
         emitter.store(dtype, address, emitter.maximum(emitter.load(dtype, address), value))
 
-    return _product(write, a=a, b=b, bias=bias, out=out, put=put)
+    return _product(write, pooling=True, a=a, b=b, bias=bias, out=out, put=put)
 
 
-def _product(write: Callable[..., None], **kinds: types.Array) -> Any:
+def _product(write: Callable[..., None], pooling: bool = False, **kinds: types.Array) -> Any:
     def emit(emitter: Emitter, *values: ir.Value) -> None:
         arrays = {
             name: _Array(emitter, kind, value)
             for (name, kind), value in zip(kinds.items(), values, strict=True)
         }
-        _Product(emitter, write, **arrays).emit()
+        _Product(emitter, write, pooling, **arrays).emit()
 
     return types.none(*kinds.values()), emit
 
@@ -118,7 +119,7 @@ class _Array(NamedTuple):
     def vector(self, *index: ir.Value) -> ir.Value:
         return self.emitter.load(self.kind.dtype, self.address(*index))
 
-    def index(self, position: ir.Value) -> ir.Value:
+    def integer(self, position: ir.Value) -> ir.Value:
         context, builder = self.emitter.context, self.emitter.builder
         value = builder.load(self.address(position))
         return context.cast(builder, value, self.kind.dtype, types.intp)
@@ -129,6 +130,7 @@ class _Product(NamedTuple):
 
     emitter: Emitter
     write: Callable[..., None]
+    pooling: bool  # ``write`` keeps a maximum, so rows with one target can meet in registers
     a: _Array
     b: _Array
     out: _Array
@@ -156,27 +158,46 @@ class _Product(NamedTuple):
             start = stop
 
     def _block(self, rows: list[ir.Value], columns: list[ir.Value], end: ir.Value) -> None:
-        emitter, builder = self.emitter, self.emitter.builder
+        builder = self.emitter.builder
         # A row past the end repeats the block's first, and is not written.
         exists = [builder.icmp_signed("<", row, end) for row in rows]
-        read = [builder.select(real, row, rows[0]) for real, row in zip(exists, rows, strict=True)]
-        read = [self.take.index(row) if self.take else row for row in read]
+        rows = [builder.select(real, row, rows[0]) for real, row in zip(exists, rows, strict=True)]
+        sums = self._sums([self.take.integer(row) if self.take else row for row in rows], columns)
+        targets = [self.put.integer(row) if self.put else row for row in rows]
+
+        def write(target: ir.Value, vectors: Iterable[ir.Value]) -> None:
+            for column, vector in zip(columns, vectors, strict=True):
+                address = self.out.address(target, column)
+                self.write(self.emitter, self.out.kind.dtype, address, vector)
+
+        def write_rows() -> None:
+            for real, target, vectors in zip(exists, targets, sums, strict=True):
+                with builder.if_then(real, likely=True):
+                    write(target, vectors)
+
+        if not self.pooling:
+            return write_rows()
+        same = [builder.icmp_signed("==", targets[0], target) for target in targets[1:]]
+        with builder.if_else(reduce(builder.and_, same)) as (one_target, several):
+            with one_target:
+                write(
+                    targets[0], [reduce(self.emitter.maximum, x) for x in zip(*sums, strict=True)]
+                )
+            with several:
+                write_rows()
+
+    def _sums(self, rows: list[ir.Value], columns: list[ir.Value]) -> list[list[ir.Value]]:
+        """The innermost loop: a vector of the result for each of these rows and columns."""
+        emitter, builder = self.emitter, self.emitter.builder
         initial = [self.bias.vector(column) if self.bias else FLOATS(None) for column in columns]
         sums = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in rows]
-
         with cgutils.for_range(builder, self.b.size(0)) as loop:
             right = [self.b.vector(loop.index, column) for column in columns]
-            for row, totals in zip(read, sums, strict=True):
+            for row, totals in zip(rows, sums, strict=True):
                 left = emitter.splat(self._left(row, loop.index))
                 for vector, total in zip(right, totals, strict=True):
                     builder.store(emitter.multiply_add(left, vector, builder.load(total)), total)
-
-        for real, row, totals in zip(exists, rows, sums, strict=True):
-            with builder.if_then(real, likely=True):
-                target = self.put.index(row) if self.put else row
-                for column, total in zip(columns, totals, strict=True):
-                    address = self.out.address(target, column)
-                    self.write(emitter, self.out.kind.dtype, address, builder.load(total))
+        return [[builder.load(total) for total in totals] for totals in sums]
 
     def _left(self, row: ir.Value, step: ir.Value) -> ir.Value:
         """What multiplies row ``step`` of ``b``: a float32, or a word of two bfloat16."""

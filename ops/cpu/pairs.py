@@ -31,6 +31,8 @@ class Pairs(NamedTuple):
         """From (B, M, K) neighbours among ``sources`` points a scene; None if no source is read."""
         if sources is not None and neighbors.numel() and neighbors.max() >= sources:
             raise ValueError(f"neighbour {int(neighbors.max())} is not among {sources} points")
+        if len(neighbors) * max(sources or 0, neighbors.shape[1]) >= 2**32:
+            raise ValueError("a batch must have fewer than 2**32 points")
         capacity = max(TILE, neighbors.shape[2])
         return cls(*_list_pairs(as_array(neighbors), sources or 0, capacity), capacity)
 
@@ -78,7 +80,8 @@ def scatter(
     results = run_parts(run, len(shares))
     for (_, _, copy, start), _ in results:
         as_tensor(to_source)[start : start + len(copy)].add_(as_tensor(copy))
-    totals = as_tensor(to_source).view(source.shape), as_tensor(to_center).view(center.shape)
+    # Reshaped as arrays, since autograd adds gradients in place only if they are not views.
+    totals = as_tensor(to_source.reshape(source.shape)), as_tensor(to_center.reshape(center.shape))
     return *totals, [result for _, result in results]
 
 
@@ -87,8 +90,8 @@ def _list_pairs(
     neighbors: np.ndarray, points: int, capacity: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     scenes, per_scene, limit = neighbors.shape
-    sources = np.empty(neighbors.size, np.int64)
-    centers = np.empty(neighbors.size, np.int64)
+    sources = np.empty(neighbors.size, np.uint32)
+    centers = np.empty(neighbors.size, np.uint32)
     starts = np.empty(scenes * per_scene + 1, np.int64)
     tiles = np.empty(scenes * per_scene + 2, np.int64)
     pair = center = tile = starts[0] = tiles[0] = 0

@@ -5,6 +5,7 @@ the backward pass. The third layer's moments follow from the sum and the Gram ma
 and its maxima pass their gradient to one row each, so its rows are never needed again.
 """
 
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, zeros
 from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs, scatter
 from sparse_cmr3d.ops.cpu.simd import LANES
 
+Layer = tuple[Tensor, Tensor]
+
+_FEW_CHANNELS = 8
 _PRECISIONS = torch.float32, torch.bfloat16
 # So few pairs that all of the next tile's source rows can arrive during this one's products.
 _INFERENCE_TILE = 12
@@ -36,7 +40,8 @@ def pair_linear(
     """The rows are (true pairs, out rounded up to `LANES`), in the weight's dtype."""
     if weight.dtype not in _PRECISIONS:
         return NotImplemented
-    _check_layer(source.shape[2], scale, weight)
+    for width in (source.shape[2], len(scale)):
+        _check_weight(weight, len(weight), width)
     pairs = _pairs(source, center, neighbors)
     hidden, moments = _Linear.apply(
         pairs, _widen(source), _widen(center), _affine(scale, shift), _widen_weight(weight)
@@ -47,15 +52,15 @@ def pair_linear(
 def pair_pool(
     hidden: Tensor, neighbors: Tensor, scale: Tensor, shift: Tensor, weight: Tensor
 ) -> tuple[Tensor, Tensor]:
-    if hidden.ndim != 2:
+    if hidden.ndim != 2:  # the plain `pair_linear` made them
         return NotImplemented
-    _check_layer(len(scale), scale, weight)
+    _check_weight(weight, len(weight), len(scale))
     pairs, affine, out = Pairs.of(neighbors), _affine(scale, shift), len(weight)
-    if hidden.shape != (len(pairs.sources), affine.shape[1]):
-        raise ValueError(f"rows of shape {tuple(hidden.shape)} are not those of these neighbours")
+    if hidden.shape != (len(pairs.sources), affine.shape[1]) or hidden.dtype != weight.dtype:
+        raise ValueError("expected the rows of pair_linear, for these neighbours and this dtype")
     # In float64, the weight's two gradients meet, and mostly cancel, before they are rounded.
     exact = _widen_weight(weight).double()
-    maxima, total, gram = _Pool.apply(pairs, hidden.to(weight.dtype), affine, exact)
+    maxima, total, gram = _Pool.apply(pairs, hidden, affine, exact)
     sums = exact @ total
     moments = torch.full_like(sums, len(hidden)), sums, (exact @ gram * exact).sum(1)
     return _by_center(maxima, neighbors, out), torch.stack(moments)[:, :out].float()
@@ -70,22 +75,40 @@ def pooled_mlp(
     weight3: Tensor,
     bias3: Tensor,
 ) -> Tensor:
-    inputs = source, center, weight2, bias2, weight3, bias3
-    wants_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
-    if wants_gradient or weight2.dtype not in _PRECISIONS or weight3.dtype != weight2.dtype:
+    return _infer(source, center, neighbors, (weight2, bias2), (weight3, bias3))
+
+
+def grouped_mlp(source: Tensor, center: Tensor, neighbors: Tensor, *layers: Layer) -> Tensor:
+    """A few channels are cheaper to multiply once a pair than a wide row is to fetch."""
+    if source.shape[2] > _FEW_CHANNELS:
         return NotImplemented
-    shapes = (len(bias2), source.shape[2]), (len(bias3), len(bias2))
-    if (weight2.shape, weight3.shape) != shapes:
-        raise ValueError(f"expected weights of shapes {shapes}")
-    pairs = _pairs(source, center, neighbors)
-    ends = _rows(_widen(source)), _rows(_widen(center))
-    second, third = as_array(_widen_weight(weight2).T), as_array(_widen_weight(weight3).T)
-    layers = second, as_array(_widen(bias2)), third, as_array(_widen(bias3))
-    maxima = zeros(len(pairs.starts) - 1, third.shape[1])
+    return _infer(source, pad(center, (0, source.shape[2] - 3)), neighbors, *layers)
+
+
+def _infer(source: Tensor, center: Tensor, neighbors: Tensor, *layers: Layer) -> Tensor:
+    """Through all three layers, or through the last two."""
+    (weight2, _), (weight3, _) = layers[-2:]
+    if weight2.dtype not in _PRECISIONS or weight3.dtype != weight2.dtype:
+        return NotImplemented
+    if torch.is_grad_enabled() and any(x.requires_grad for x in chain((source, center), *layers)):
+        return NotImplemented
+    pairs, width = _pairs(source, center, neighbors), source.shape[2]
+    widths = [width, *(len(bias) for _, bias in layers)]
+    for (weight, _), (inputs, outputs) in zip(layers, pairwise(widths), strict=True):
+        _check_weight(weight, outputs, inputs)
+
+    second, third = ((as_array(_widen_weight(w).T), as_array(_widen(b))) for w, b in layers[-2:])
+    if len(layers) == 3:
+        first = as_array(_widen(layers[0][0].T)), as_array(_widen(layers[0][1]))
+        ends = _rows(source.float()), _rows(center.float())
+    else:
+        first, ends = None, (_rows(_widen(source)), _rows(_widen(center)))
+    maxima = zeros(len(pairs.starts) - 1, len(third[1]))
 
     def work(share: Pairs) -> None:
-        scratch = (empty(_INFERENCE_TILE, len(w), dtype=w.dtype) for w in (second, third))
-        kernels.infer(share, *ends, *layers, maxima, *scratch)
+        rows = (empty(_INFERENCE_TILE, len(w), dtype=w.dtype) for w, _ in (second, third))
+        inputs = empty(_INFERENCE_TILE, width)
+        kernels.infer(share, *ends, first, second, third, maxima, inputs, *rows)
 
     pairs.map(work)
     return _by_center(as_tensor(maxima), neighbors, len(weight3))
@@ -139,17 +162,17 @@ class _Linear(Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad_hidden: Tensor, grad_moments: Tensor) -> tuple[Tensor | None, ...]:
         source, center, affine, weight, hidden = ctx.saved_tensors
-        others = map(as_array, (affine, weight, hidden, *grad_outputs))
-        inputs = _rows(source), _rows(center), *others
+        inputs = _rows(source), _rows(center), as_array(affine), as_array(weight), as_array(hidden)
+        pulls = as_array(grad_hidden), as_array(grad_moments)
         (out, width), precision, tile = weight.shape, inputs[3].dtype, ctx.pairs.capacity
 
         def work(share: Pairs, grads: Gradients) -> tuple[np.ndarray, np.ndarray]:
             sums = _sums(2, width), _sums(out, width)
             forward = empty(tile, width), empty(tile, width, dtype=precision)
             backward = empty(tile, width), empty(tile, out, dtype=precision)
-            kernels.linear_backward(share, *inputs, grads, *sums, *forward, *backward)
+            kernels.linear_backward(share, *inputs, *pulls, grads, *sums, *forward, *backward)
             return sums
 
         grad_source, grad_center, sums = scatter(ctx.pairs, source, center, work)
@@ -181,15 +204,16 @@ class _Pool(Function):
     def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
         hidden, affine, weight, winners = ctx.saved_tensors
         grad_maxima, grad_total, grad_gram = grad_outputs
-        grads = grad_maxima, grad_total.float(), (grad_gram + grad_gram.T).to(hidden.dtype)
-        inputs = [as_array(x) for x in (hidden, affine, weight.float(), winners, *grads)]
+        symmetric = (grad_gram + grad_gram.T).to(hidden.dtype)
+        inputs = as_array(hidden), as_array(affine), as_array(weight.float()), as_array(winners)
+        pulls = as_array(grad_maxima), as_array(grad_total.float()), as_array(symmetric)
         (out, width), precision, tile = weight.shape, inputs[0].dtype, ctx.pairs.capacity
         grad_hidden = empty(*hidden.shape, dtype=precision)
 
         def work(share: Pairs) -> tuple[np.ndarray, np.ndarray]:
             sums = _sums(2, width), zeros(out, width)
             scratch = empty(tile, width, dtype=precision), empty(tile, width)
-            kernels.pool_backward(share, *inputs, grad_hidden, *sums, *scratch)
+            kernels.pool_backward(share, *inputs, *pulls, grad_hidden, *sums, *scratch)
             return sums
 
         return None, as_tensor(grad_hidden), *map(_total, zip(*ctx.pairs.map(work), strict=True))
@@ -203,10 +227,9 @@ def _pairs(source: Tensor, center: Tensor, neighbors: Tensor) -> Pairs:
     return Pairs.of(neighbors, source.shape[1])
 
 
-def _check_layer(width: int, scale: Tensor, weight: Tensor) -> None:
-    if scale.shape != (width,) or weight.shape[1:] != (width,):
-        shapes = f"{tuple(scale.shape)} and {tuple(weight.shape)}"
-        raise ValueError(f"expected a scale and a weight for {width} channels, got {shapes}")
+def _check_weight(weight: Tensor, *shape: int) -> None:
+    if weight.shape != shape:
+        raise ValueError(f"expected a weight of shape {shape}, got {tuple(weight.shape)}")
 
 
 def _widen(values: Tensor) -> Tensor:

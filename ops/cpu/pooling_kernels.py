@@ -24,16 +24,19 @@ def infer(
     pairs: Pairs,
     source: Array,
     center: Array,
-    weight2_t: Array,
-    bias2: Array,
-    weight3_t: Array,
-    bias3: Array,
+    layer1: tuple[Array, Array] | None,
+    layer2: tuple[Array, Array],
+    layer3: tuple[Array, Array],
     maxima: Array,
+    inputs: Array,
     first: Array,
     second: Array,
 ) -> None:
-    """``maxima`` starts at zero, which is the last ReLU."""
-    right2, right3 = paired(weight2_t), paired(weight3_t)
+    """A layer is an (in, out) weight and a bias. ``maxima`` starts at zero: the last ReLU.
+
+    Without ``layer1`` the ends have been through it. With it, they may have any width.
+    """
+    right2, right3 = paired(layer2[0]), paired(layer3[0])
     end = pairs.starts[pairs.tiles[-1]]
     # Nothing here needs whole centres, so every tile is full.
     for start in range(pairs.starts[pairs.tiles[0]], end, len(first)):
@@ -41,11 +44,17 @@ def infer(
         for row in range(count):
             j, m = pairs.sources[start + row], pairs.centers[start + row]
             upcoming = pairs.sources[min(start + row + _AHEAD, end - 1)]
-            for c in range(0, source.shape[1], LANES):
-                prefetch(source, upcoming, c)
-                store(maximum(splat(0), load(source, j, c) - load(center, m, c)), first, row, c)
-        matmul_relu(first[:count], right2, bias2, second)
-        matmul_max_at(second[:count], right3, bias3, maxima, pairs.centers[start:])
+            if layer1 is None:
+                for c in range(0, source.shape[1], LANES):
+                    prefetch(source, upcoming, c)
+                    store(maximum(splat(0), load(source, j, c) - load(center, m, c)), first, row, c)
+            else:
+                for c in range(source.shape[1]):
+                    inputs[row, c] = source[j, c] - center[m, c]
+        if layer1 is not None:
+            matmul_relu(inputs[:count], layer1[0], layer1[1], first)
+        matmul_relu(first[:count], right2, layer2[1], second)
+        matmul_max_at(second[:count], right3, layer3[1], maxima, pairs.centers[start:])
 
 
 @kernel

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from sparse_cmr3d.ops.cpu.pooling import grouped_mlp
 from sparse_cmr3d.ops.dispatch import backend
 from sparse_cmr3d.ops.norm import norm_affine
 from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
@@ -216,5 +217,21 @@ def test_input_that_would_be_read_out_of_bounds_is_refused():
             with pytest.raises(ValueError, match="expected"):
                 function(neighbors, *tensors[:i], tensors[i][..., :16], *tensors[i + 1 :])
     hidden, _ = pair_linear(*tensors[:2], neighbors, *tensors[2:5])
-    with pytest.raises(ValueError, match="not those of these neighbours"):
+    with pytest.raises(ValueError, match="for these neighbours"):
         pair_pool(hidden, neighbors.clamp(min=0), *tensors[5:])
+
+
+@pytest.mark.parametrize("channels", [3, 7])
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)]
+)
+def test_a_narrow_first_layer_is_right_when_applied_to_each_pair(channels, precision, tolerance):
+    neighbors, tensors = make_case(2, 60, 33, 20, (24, 16, 40), precision)
+    source, center = torch.randn(2, 60, channels), torch.randn(2, 33, 3)
+    layers = [(w, torch.randn(len(w))) for w in (torch.randn(24, channels), *tensors[4::3])]
+    rows = source[torch.arange(2)[:, None, None], neighbors].double()
+    rows[..., :3] -= center[:, :, None]
+    for weight, bias in layers:
+        rows = (rows @ weight.double().T + bias).relu()
+    expected = (rows * (neighbors >= 0)[..., None]).amax(2)
+    assert_near([grouped_mlp(source, center, neighbors, *layers)], [expected], tolerance)
