@@ -1,0 +1,8 @@
+"""``python -m sparse_cmr3d``: the same as ``sparse-cmr3d``, in a form that `torchrun` can start."""
+
+import sys
+
+from sparse_cmr3d.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

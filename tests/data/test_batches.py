@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from training_support import Blocks, parts
+
+from sparse_cmr3d.boxes import ANCHORS, place
+from sparse_cmr3d.data.augment import Augment
+from sparse_cmr3d.data.loading import prefetch
+from sparse_cmr3d.data.preprocess import Preprocess
+from sparse_cmr3d.data.primitives import PrimitiveTargets
+from sparse_cmr3d.ops import points_in_boxes
+
+EVERYTHING = {"flip": 0.5, "turn": 30, "quarter_turns": True, "scale": 0.15, "shift": 1}
+
+
+def inside(scene, margin=0.0):
+    boxes = torch.from_numpy(scene.boxes).clone()
+    boxes[:, 3:6] += margin
+    return points_in_boxes(torch.from_numpy(scene.points), boxes)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_oriented_boxes_keep_their_points(seed):
+    scene = Blocks((4,), oriented=True)[0]
+    changed = Augment(**EVERYTHING)(scene, True, np.random.default_rng(seed))
+    assert torch.equal(inside(changed), inside(scene))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_upright_boxes_are_refitted_round_their_points(seed):
+    scene = Blocks((4,))[0]
+    loose, tight = (
+        Augment(**EVERYTHING, tight=tight)(scene, False, np.random.default_rng(seed))
+        for tight in (False, True)
+    )
+    owned = np.flatnonzero(scene.instances >= 0)
+    for changed in (loose, tight):
+        assert inside(changed, 1e-4)[owned, scene.instances[owned]].all()
+        assert not changed.boxes[:, 6].any()
+    assert tight.boxes[0, 3] == pytest.approx(np.ptp(tight.points[scene.instances == 0, 0]))
+
+
+def test_points_are_repeated_evenly_and_height_ignores_strays():
+    points = np.random.default_rng(0).random((300, 3), np.float32) * np.float32([1, 1, 0]) + 2
+    points[0, 2] = -5
+    sample = Preprocess(1000)(points, None, np.random.default_rng(0))
+    assert set(np.bincount(sample.index)) == {3, 4}
+    assert sample.features[sample.index > 0].max() == 0
+
+
+def test_primitive_targets_of_a_turned_box_scanned_on_top_and_one_side():
+    box = np.float32([[1, 2, 1, 2, 1, 2, 0.5]])
+    u, v = np.random.default_rng(0).uniform(-1, 1, (2, 2000))
+    local = np.concatenate([np.stack([u, v, 0 * u + 1], 1), np.stack([0 * u + 1, u, v], 1)])
+    points = place(torch.from_numpy(box), tuple(map(tuple, local.tolist())))[0].numpy()
+    anchor, targets = PrimitiveTargets()(points, np.zeros(4000, np.int32), box)
+
+    top, side, shared = (ANCHORS.index(spot) for spot in ((0, 0, 1), (1, 0, 0), (1, 0, 1)))
+    assert np.array_equal(anchor[:, 0] == top, local[:, 2] > 0.8)
+    assert (anchor[2000:, 1][np.abs(u) < 0.55] == side).all()
+    on_edge = (local[:, 0] > 0.8) & (local[:, 2] > 0.8) & (np.abs(local[:, 1]) < 0.55)
+    assert (anchor[on_edge, 2] == shared).all()
+    assert (anchor[:2000, 2][(np.abs(u) < 0.75) & (np.abs(v) < 0.55)] == -1).all()
+    true = place(torch.from_numpy(box), ANCHORS)[0].numpy()
+    assert np.abs(targets[0] - true)[[top, side, shared]].max() < 0.07
+    assert targets[0, top, :2] == pytest.approx(box[0, :2])
+
+
+def test_a_band_with_few_points_is_not_flagged():
+    box, points = np.float32([[0, 0, 0, 1, 1, 1, 0]]), np.zeros((40_000, 3), np.float32)
+    for count, flagged in ((100, False), (101, True)):
+        owner = np.where(np.arange(40_000) < count, 0, -1)
+        assert (PrimitiveTargets()(points, owner, box)[0][0, 0] >= 0) == flagged
+
+
+def test_each_scene_has_its_own_draws_whatever_the_workers():
+    batches = parts(Blocks((2,) * 5))[2]
+    alone, shared = (list(prefetch(batches, range(6), workers)) for workers in (0, 2))
+    assert all(
+        torch.equal(a.points, b.points) for (_, a), (_, b) in zip(alone, shared, strict=True)
+    )
+    for epoch in (alone[:3], alone[3:]):
+        assert len({name for names, _ in epoch for name in names}) == 5
+    draws = {float(points.sum()) for _, batch in alone for points in batch.points}
+    assert len(draws) == 10

@@ -1,0 +1,166 @@
+import errno
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from training_support import FEW_ROOMS, TINY, Blocks, parts
+
+from sparse_cmr3d.cli import run_tool
+from sparse_cmr3d.config import build, compose
+from sparse_cmr3d.data.batch import Batches
+from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.training.finetune import adopt_weights
+from sparse_cmr3d.training.run import Run
+
+
+def train(*overrides):
+    return run_tool("train", [*TINY, *FEW_ROOMS, "train.epochs=2", *overrides])
+
+
+def same_weights(a, b):
+    ours, theirs = (load_file(run / "model.safetensors") for run in (a, b))
+    return all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def meddle(monkeypatch, change):
+    """Call ``change(step, batch)`` on each batch as it is made."""
+    make = Batches.__call__
+
+    def meddled(self, step):
+        names, batch = make(self, step)
+        change(step, batch)
+        return names, batch
+
+    monkeypatch.setattr(Batches, "__call__", meddled)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "l'été, 1"
+    assert train(f"out={folder}") == 0
+    return folder
+
+
+def test_a_run_leaves_its_scores_and_logs(run):
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert "simulated" in metrics["data"] and len(metrics["per_stage"]) == 4
+    assert ModelFile.load(run).threshold == metrics["threshold"]
+    tags = EventAccumulator(str(run)).Reload().Tags()
+    logged = {"train/scenes_per_second", "edge/vote", "stages/quality_3", "val/mAP@0.25"}
+    assert logged <= set(tags["scalars"]) and tags["images"]
+
+
+def test_eval_gives_the_runs_scores_and_so_do_its_predictions(run, tmp_path):
+    common = [*FEW_ROOMS, "device=cpu"]
+    assert run_tool("eval", [f"checkpoint={run}", *common, f"out={tmp_path / 'a'}"]) == 0
+    assert run_tool("eval", [f"predictions={tmp_path / 'a'}", *common, f"out={tmp_path}"]) == 0
+    first, *others = (
+        json.loads((folder / "metrics.json").read_text())["per_class"]
+        for folder in (run, tmp_path / "a", tmp_path)
+    )
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_resumes_to_the_same_weights(run, tmp_path, monkeypatch, number):
+    meddle(monkeypatch, lambda step, _: step == 3 and os.kill(os.getpid(), number))
+    assert train(f"out={tmp_path}") == 130
+    assert Run(tmp_path).load().step == 4 and not same_weights(run, tmp_path)
+    assert run_tool("train", [f"resume={tmp_path}"]) == 0
+    assert same_weights(run, tmp_path)
+
+
+def test_a_run_is_neither_overwritten_nor_resumed_as_something_else(run, capsys):
+    for overrides, cause in [
+        ([f"out={run}"], "holds a run"),
+        ([f"resume={run}", "model.gcm=false"], "model cannot change"),
+        ([f"resume={run}", "backbone=sparse"], "was started with"),
+        ([f"resume={run / 'nowhere'}"], "no run to resume"),
+    ]:
+        assert train(*overrides) == 2
+        assert cause in capsys.readouterr().err
+
+
+def test_a_nan_step_changes_nothing():
+    _, step, batches = parts(Blocks((2, 2)))
+    step(batches(0)[1], 1e-3, 0.1)
+    before = {name: tensor.clone() for name, tensor in step.network.state_dict().items()}
+    spoiled = batches(1)[1]
+    spoiled.features[0] = torch.nan
+    assert step(spoiled, 1e-3, 0.1)[0].isnan()
+    torch.testing.assert_close(step.network.state_dict(), before, atol=0, rtol=0)
+    assert step(batches(2)[1], 1e-3, 0.1).isfinite().all()
+    assert all(state["step"] == 2 for state in step.optimizer.state.values())
+
+
+def test_lasting_nans_name_their_scenes_and_stop_the_run(tmp_path, monkeypatch, capsys):
+    meddle(monkeypatch, lambda step, batch: step >= 3 and batch.features.fill_(torch.nan))
+    assert train(f"out={tmp_path}", "train.nan_patience=2") == 2
+    out, err = capsys.readouterr()
+    assert "step 4 skipped" in out and "train" in out.splitlines()[-1] and "2 steps in a row" in err
+    checkpoint = Run(tmp_path).load()
+    assert checkpoint.step == 3
+    assert all(x.isfinite().all() for x in checkpoint.model.network.state_dict().values())
+
+
+def test_a_full_disk_leaves_the_previous_checkpoint(tmp_path, monkeypatch, capsys):
+    def write_half(path, data):
+        write(path, data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write = Path.write_bytes
+    meddle(
+        monkeypatch, lambda s, _: s == 4 and monkeypatch.setattr(Path, "write_bytes", write_half)
+    )
+    assert train(f"out={tmp_path}") == 2
+    assert "No space left" in capsys.readouterr().err
+    assert Run(tmp_path).load().step == 3 and ModelFile.load(tmp_path).classes
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_clipping_and_decay_equal_stock_torch():
+    scenes = Blocks((2, 2))
+    (_, step, batches), (_, stock, _) = parts(scenes, "train.clip=0.5"), parts(scenes)
+    batch = batches(0)[1]
+    step(batch, 1e-2, 0.1)
+    output = stock.network(batch.points, batch.features)
+    stock.criterion(output, batch.truth).objective.backward()
+    torch.nn.utils.clip_grad_norm_(stock.parameters, 0.5)
+    ours, theirs = (s.network.centers.head[-1].weight for s in (step, stock))
+    reference = torch.optim.AdamW([theirs], 1e-2, weight_decay=0.05)
+    reference.step()
+    torch.testing.assert_close(ours, theirs)
+    moments = step.optimizer.state[ours]["exp_avg"], reference.state[theirs]["exp_avg"]
+    torch.testing.assert_close(*moments, atol=1e-9, rtol=1e-4)
+
+
+def test_the_papers_schedule():
+    schedule = build("schedule", compose().schedule)
+    found = [value for epoch in (0, 79.9, 80, 359) for value in schedule(epoch, 0)]
+    assert found == pytest.approx([1e-2, 0.5, 1e-2, 0.0625, 1e-3, 0.03125, 1e-6, 1e-3])
+
+
+def test_fine_tuning_keeps_what_the_classes_share():
+    donor = parts(Blocks((2, 2), classes="abc"))[0]
+    model = parts(Blocks((2, 2), classes="xb", oriented=True), "seed=1")[0]
+    assert 0.95 < adopt_weights(model, donor) < 1
+    ours, theirs = (m.network.stages[2].head[-1].weight for m in (model, donor))
+    assert torch.equal(ours[:2], theirs[:2]) and torch.equal(ours[-1], theirs[-2])
+    assert not torch.equal(ours[-2], theirs[-3])
+
+
+def test_a_sweep_tabulates_its_runs_and_does_not_repeat_them(tmp_path, capsys):
+    sweep = ["-m", "model=votenet", "seed=0,1", "train.max_steps=1", f"out={tmp_path}"]
+    assert train(*sweep) == 0
+    first, second = sorted(path.parent for path in tmp_path.rglob("metrics.json"))
+    assert not same_weights(first, second)
+    capsys.readouterr()
+    assert train(*sweep) == 0
+    out = capsys.readouterr().out
+    assert "±" in out and "Data:" not in out
+    assert train(*sweep, "schedule.rate=0.1") == 2
