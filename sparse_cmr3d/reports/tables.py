@@ -46,10 +46,10 @@ def save_counts_csv(
 
 def metrics_table(metrics: Mapping[str, Any]) -> Group:
     """metrics.json to read: a row for each class, their mean, and the mean after each stage."""
-    table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column("class", overflow="fold")
     for key in ("objects", *MEANS):
-        table.add_column(key.replace("@", "\n@").replace("-", "-\n"), justify="right")
+        table.add_column(key.replace("@", "\n@").replace("-", "-\n"), justify="right", min_width=5)
 
     objects = 0
     for name, figures in metrics["per_class"].items():

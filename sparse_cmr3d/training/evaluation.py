@@ -1,17 +1,19 @@
 """Scoring a model, or its saved predictions, on a dataset."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from sparse_cmr3d import distributed
+from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess, Sample
 from sparse_cmr3d.data.scene import Scenes
 from sparse_cmr3d.detections import Detections, Prediction
@@ -48,7 +50,9 @@ def evaluate(
     _check_size(scenes)
     _check(scenes, classes, "the model", threshold)
     results = []
-    for batch in _batches(_Samples(scenes, preprocess, seed), batch_size, workers):
+    share = range(distributed.rank(), len(scenes), distributed.world_size())
+    items = prefetch(partial(_prepare, scenes, preprocess, seed), share, workers)
+    while batch := list(islice(items, batch_size)):
         with torch.no_grad():
             points, predictions = predict([item.sample for item in batch])
             stages = [_suppress(stage, points, classes, protocol) for stage in predictions]
@@ -118,38 +122,16 @@ class _Item(NamedTuple):
     sample: Sample
 
 
-class _Samples(Dataset):
-    """This process's share of the scenes, each drawn from the seed and its own name alone."""
-
-    def __init__(self, scenes: Scenes, preprocess: Preprocess, seed: int) -> None:
-        self.scenes, self.preprocess, self.seed = scenes, preprocess, seed
-        self.share = range(distributed.rank(), len(scenes), distributed.world_size())
-
-    def __len__(self) -> int:
-        return len(self.share)
-
-    def __getitem__(self, index: int) -> _Item | InputError:
-        try:
-            scene = self.scenes[self.share[index]]
-            name = zlib.crc32(scene.name.encode(errors="backslashreplace"))
-            rng = np.random.default_rng([self.seed, name])
-            sample = self.preprocess(scene.points, scene.colors, rng)
-        except InputError as error:
-            # Raised in a worker, it would reach the user with a traceback in its message.
-            return error
-        source = Source(scene.name, len(scene.points), scene.frame)
-        return _Item(self.share[index], source, scene.boxes, scene.labels, sample)
-
-
-def _batches(samples: _Samples, size: int, workers: int) -> Iterator[list[_Item]]:
-    # With a generator of its own, the loader leaves a training run's random state alone.
-    for batch in DataLoader(
-        samples, size, num_workers=workers, collate_fn=list, generator=torch.Generator()
-    ):
-        for item in batch:
-            if isinstance(item, InputError):
-                raise item
-        yield batch
+def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _Item:
+    """A scene's points are drawn from the seed and its name, wherever it stands in the data."""
+    scene = scenes[index]
+    name = zlib.crc32(scene.name.encode(errors="backslashreplace"))
+    try:
+        sample = preprocess(scene.points, scene.colors, np.random.default_rng([seed, name]))
+    except InputError as error:
+        raise InputError(f"{scene.name}: {error}") from error
+    source = Source(scene.name, len(scene.points), scene.frame)
+    return _Item(index, source, scene.boxes, scene.labels, sample)
 
 
 def _suppress(
