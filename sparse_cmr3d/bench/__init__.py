@@ -1,0 +1,1 @@
+"""Timing models, operators and growth with size. docs/benchmarks.md has the method."""

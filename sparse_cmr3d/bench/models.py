@@ -1,0 +1,186 @@
+"""The suite that compares whole models: detecting, training, and memory."""
+
+import gc
+import math
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+
+from sparse_cmr3d.bench.measure import Job, each_of, interleave, peak_megabytes, seconds_of
+from sparse_cmr3d.bench.parts import Stopwatch
+from sparse_cmr3d.bench.plan import Case, Loaded, Plan
+from sparse_cmr3d.config import build
+from sparse_cmr3d.data.batch import Batch
+from sparse_cmr3d.data.loading import default_workers, prefetch
+from sparse_cmr3d.data.scene import Scene, Scenes
+from sparse_cmr3d.detections import Detections
+from sparse_cmr3d.inference.predictor import Predictor
+from sparse_cmr3d.postprocess import suppress
+from sparse_cmr3d.training.train import build_batches, build_step
+
+SCENES = 8
+WARM_CALLS = 2  # a CUDA graph is recorded, and Adam's state is in use, from the second call
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    name: str
+    trained: bool
+    precision: str
+    batch_size: int
+    points: int
+    parameters: int
+    latency_median_ms: float  # of one scene alone
+    latency_p95_ms: float
+    latency_samples: int
+    inference_scenes_per_s: float
+    inference_peak_mb: float | None
+    training_scenes_per_s: float | None
+    training_peak_mb: float | None
+    workers: int
+    parts_ms: dict[str, float]  # the mean for one scene
+
+
+class Detection:
+    """From scenes in memory to their final boxes, on the host."""
+
+    def __init__(self, case: Case, device: torch.device, watch: Stopwatch | None = None) -> None:
+        gc.collect()  # an old CUDA graph must not be freed while a new one is being recorded
+        self.predictor = Predictor(case.model, device, case.config.precision)
+        self.preprocess: Callable = case.model.preprocess
+        protocol = build("protocol", case.config.protocol)
+        self.suppress: Callable = partial(suppress, classes=case.model.classes, protocol=protocol)
+        if watch:
+            self.preprocess = watch.timed("preprocessing", self.preprocess)
+            watch.watch(self.predictor.network)
+            self.suppress = watch.timed("NMS", self.suppress)
+
+    def __call__(self, scenes: Sequence[Scene]) -> list[Detections]:
+        rng = np.random.default_rng(0)
+        points, stages = self.predictor([self.preprocess(s.points, s.colors, rng) for s in scenes])
+        return self.suppress(stages[-1], points)
+
+    def job(self, scenes: Loaded, size: int) -> Job:
+        """A pass over the scenes in batches, the last one filled from the first."""
+        places = np.resize(np.arange(len(scenes)), (math.ceil(len(scenes) / size), size))
+        calls = [partial(self, [scenes[place] for place in batch]) for batch in places]
+        calls[0]()  # with the turn that warms up, that makes `WARM_CALLS` at least
+        return each_of(calls, self.predictor.device)
+
+
+class Training:
+    """The training loop's loader and step, on a copy of the model."""
+
+    def __init__(self, case: Case, scenes: Scenes, device: torch.device) -> None:
+        gc.collect()  # as above, nor in a forked worker
+        model = deepcopy(case.model)
+        self.step = build_step(case.config, model, device)
+        self.batches = build_batches(case.config, model, scenes)
+
+    def run(self, batches: Iterator[tuple[list[str], Batch]], steps: int) -> None:
+        for _, batch in islice(batches, steps):
+            self.step(batch, 0.0, 0.1)  # a rate of 0 costs the same, and keeps the turns alike
+
+    def warm(self) -> None:
+        """Workers forked after this inherit the compiled kernels."""
+        self.run(map(self.batches, range(WARM_CALLS)), WARM_CALLS)
+
+    def turn(self, workers: int, steps: int) -> list[float]:
+        """The seconds of a step in steady state.
+
+        A new loader has no batches saved up from the pause. Its workers deliver in waves, so the
+        first wave goes untimed, and the clock runs over whole ones.
+        """
+        device, wave = self.step.device, max(workers, 1)
+        steps = math.ceil(steps / wave) * wave
+        # It has more to do than is taken from it, so it is busy to the end.
+        loader = prefetch(self.batches, range(steps + 4 * wave), workers, device.type == "cuda")
+        self.run(loader, workers)
+        return [seconds_of(partial(self.run, loader, steps), device) / steps]
+
+
+def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
+    scenes, device, settings = plan.load(SCENES), plan.device, plan.settings
+    cases = plan.cases(scenes)
+
+    say("detecting")
+    jobs = {
+        (case.name, size): Detection(case, device).job(scenes, size)
+        for case in cases
+        for size in {1, case.config.train.batch_size}
+    }
+    detecting = interleave(jobs, settings.rounds, settings.seconds)
+    del jobs
+
+    say("training")
+    # The losses cannot take labels that the model has no outputs for.
+    able = [case for case in cases if settings.training and case.model.classes == scenes.classes]
+    training = interleave({case.name: _training(case, plan) for case in able}, settings.rounds)
+
+    say("parts and memory")
+    loading = each_of([partial(plan.scenes.__getitem__, at) for at in scenes.places], device)()
+    results = []
+    for case in cases:
+        size, trains = case.config.train.batch_size, case.name in training
+        latency = 1000 * detecting[case.name, 1]
+        results.append(
+            ModelResult(
+                name=case.name,
+                trained=case.trained,
+                precision=case.config.precision,
+                batch_size=size,
+                points=case.model.preprocess.points,
+                parameters=sum(weight.numel() for weight in case.model.network.parameters()),
+                latency_median_ms=float(np.median(latency)),
+                latency_p95_ms=float(np.percentile(latency, 95)),
+                latency_samples=len(latency),
+                inference_scenes_per_s=size / detecting[case.name, size].mean(),
+                inference_peak_mb=_detecting_memory(case, scenes, device),
+                training_scenes_per_s=size / training[case.name].mean() if trains else None,
+                training_peak_mb=_training_memory(case, plan) if trains else None,
+                workers=_workers(case, device),
+                parts_ms={
+                    "loading": 1000 * float(np.mean(loading)),
+                    **_parts(case, scenes, device),
+                },
+            )
+        )
+    return results
+
+
+def _workers(case: Case, device: torch.device) -> int:
+    return default_workers(device) if case.config.workers is None else case.config.workers
+
+
+def _training(case: Case, plan: Plan) -> Job:
+    training, workers = Training(case, plan.scenes, plan.device), _workers(case, plan.device)
+    if plan.device.type != "cpu" or workers:
+        training.warm()
+    return partial(training.turn, workers, plan.settings.steps or max(2, 3 * workers))
+
+
+def _detecting_memory(case: Case, scenes: Loaded, device: torch.device) -> float | None:
+    size = case.config.train.batch_size
+    return peak_megabytes(lambda: Detection(case, device).job(scenes, size)(), device)
+
+
+def _training_memory(case: Case, plan: Plan) -> float | None:
+    return peak_megabytes(lambda: Training(case, plan.scenes, plan.device).warm(), plan.device)
+
+
+def _parts(case: Case, scenes: Loaded, device: torch.device) -> dict[str, float]:
+    """Mean milliseconds, from a run of its own: the clocks inside would slow the others."""
+    watch = Stopwatch(device)
+    detection = Detection(case, device, watch)
+    detection.job(scenes, 1)()
+    runs = []
+    for scene in scenes.scenes:
+        total = seconds_of(partial(detection, [scene]), device)
+        parts = watch.read()
+        runs.append(parts | {"other": max(total - sum(parts.values()), 0)})
+    return {part: 1000 * float(np.mean([run[part] for run in runs])) for part in runs[0]}

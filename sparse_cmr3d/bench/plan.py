@@ -1,0 +1,166 @@
+"""From a command line to the cases that it compares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from omegaconf import DictConfig
+
+from sparse_cmr3d.config import GROUPS, build_scenes, choose, compose, override, parse
+from sparse_cmr3d.data.scene import Scene, Scenes
+from sparse_cmr3d.devices import find_device
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.settings import is_path
+from sparse_cmr3d.training.train import new_model
+
+SUITES = ("models", "operators", "scaling")
+LISTS = ("suite", "checkpoint", "backbone", "model", "precision", "batch_size")
+SHARED = ("data", "device")  # or the cases could not be compared
+CPU_BATCH_SIZE = 2
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, and the training config that says how to run it."""
+
+    name: str
+    model: ModelFile
+    config: DictConfig
+    trained: bool
+
+
+class Loaded(Scenes):
+    """A few scenes from all through a split, held in memory."""
+
+    def __init__(self, source: Scenes, count: int) -> None:
+        count = min(count, len(source))
+        self.places = (np.arange(count) * len(source) // count).tolist()
+        self.scenes = [source[place] for place in self.places]
+        self.classes, self.oriented = source.classes, source.oriented
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def __getitem__(self, index: int) -> Scene:
+        return self.scenes[index]
+
+
+class Plan:
+    """What to measure, on which scenes and device. ``folder`` holds further config groups."""
+
+    def __init__(self, overrides: Sequence[str], folder: Path | None = None) -> None:
+        self.settings, self.folder = choose([], "bench"), folder
+        self.axes: dict[str, list[str]] = {}
+        for text in overrides:
+            key, equals, value = text.partition("=")
+            key = "batch_size" if key == "train.batch_size" else key
+            key = key[:-1] if key.endswith("s") and key[:-1] in LISTS else key
+            if not equals or (key in self.settings and key not in LISTS):
+                override(self.settings, [text])
+            else:
+                self.axes[key] = _values(key, value)
+        self.suites = self.axes.pop("suite", self.settings.suite)
+        self.suites = SUITES if self.suites == ["all"] else self.suites
+        if self.axes.get("checkpoint") == ["null"]:
+            del self.axes["checkpoint"]
+        self._check()
+        shared = [f"{key}={self.axes[key][0]}" for key in self.axes if _group(key) in SHARED]
+        config = compose(*shared, folder=folder)
+        self.device: torch.device = find_device(config.device)
+        self.scenes = build_scenes(config, self.settings.split)
+        self.out = Path(self.settings.out or f"runs/bench_{datetime.now():%Y-%m-%d_%H-%M-%S}")
+        self.out = self.out.expanduser()
+
+    def load(self, default: int) -> Loaded:
+        return Loaded(self.scenes, self.settings.scenes or default)
+
+    def cases(self, scenes: Scenes) -> list[Case]:
+        """Every combination of the lists. Untrained models take their templates from ``scenes``."""
+        axes = {key: list(self.settings[key]) for key in ("backbone", "model", "precision")}
+        axes |= self.axes
+        files = axes.pop("checkpoint", [])
+        combinations = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        wanted = [(file, ModelFile.load(file)) for file in files]
+        named = not files or "backbone" in self.axes or "model" in self.axes
+        cases: dict[str, Case] = {}
+        applied: set[str] = set()
+        for (file, model), choice in product([*wanted, *[("", None)] * named], combinations):
+            choice = self._fitting(choice, model)
+            applied |= choice.keys()
+            listed = [key for key in choice if len(axes[key]) > 1 or key == "backbone"]
+            name = " ".join(filter(None, [file, *(_word(key, choice[key]) for key in listed)]))
+            if name not in cases:
+                cases[name] = self._case(name, choice, model, scenes)
+        for key in self.axes.keys() - applied - {"checkpoint"}:
+            raise InputError(f"none of these backbones has the setting {key!r}")
+        return list(cases.values())
+
+    def _fitting(self, choice: dict[str, str], model: ModelFile | None) -> dict[str, str]:
+        """Without the settings of other backbones, and the choices that a model file has made."""
+        if model is None:
+            known = choose([f"backbone={choice['backbone']}"], folder=self.folder).backbone
+        else:
+            known = model.architecture["backbone"]
+            choice = {key: choice[key] for key in choice if key not in ("backbone", "model")}
+        return {
+            key: value
+            for key, value in choice.items()
+            if not key.startswith("backbone.") or key.split(".")[1] in known
+        }
+
+    def _case(
+        self, name: str, choice: dict[str, str], model: ModelFile | None, scenes: Scenes
+    ) -> Case:
+        texts = [f"train.batch_size={CPU_BATCH_SIZE}"] if self.device.type == "cpu" else []
+        texts += [f"{'train.' * (key == 'batch_size')}{key}={choice[key]}" for key in choice]
+        if model is None:
+            config = compose(*texts, folder=self.folder)
+            return Case(name, new_model(config, scenes), config, trained=False)
+        for text in texts:
+            if _group(text.partition("=")[0]) in ("input", "seeds"):
+                raise InputError(f"{text}: a checkpoint's input and seeds come from its file")
+        changes = [text for text in texts if text.startswith(("model.", "backbone."))]
+        config = compose(*(text for text in texts if text not in changes), folder=self.folder)
+        return Case(name, model.reconfigured(changes), config, trained=True)
+
+    def _check(self) -> None:
+        for suite in self.suites:
+            if suite not in SUITES:
+                raise InputError(f"suite must be {', '.join(SUITES)} or all, not {suite!r}")
+        for key, values in self.axes.items():
+            if _group(key) in SHARED and len(values) > 1:
+                raise InputError(f"all cases share one {key}: run once for each value")
+        for key in ("scenes", "rounds", "steps"):
+            value = self.settings[key]
+            if value is not None and (type(value) is not int or value < 1):
+                raise InputError(f"{key} must be a whole number from 1 up, not {value!r}")
+        sizes = self.settings.sizes
+        if not sizes or any(type(size) is not int or size < 1 for size in sizes):
+            raise InputError(f"sizes must list numbers of points, not {sizes}")
+
+
+def _values(key: str, text: str) -> list[str]:
+    """``a,b`` is two values. So is ``[a,b]``, for a setting that is no list itself."""
+    if is_path(key) and (key != "checkpoint" or Path(text).expanduser().exists()):
+        return [text]
+    if key in LISTS or key in GROUPS:
+        values = [value.strip(" '\"") for value in text.strip("[]").split(",")]
+        if not all(values):
+            raise InputError(f"{key}={text}: a value is missing")
+        return values
+    parsed = parse(f"{key}={text}")
+    return list(parsed.sweep_string_iterator()) if parsed.is_sweep_override() else [text]
+
+
+def _group(key: str) -> str:
+    return key.lstrip("+").partition(".")[0]
+
+
+def _word(key: str, value: str) -> str:
+    """How a value appears in a case's name."""
+    return value if key in ("backbone", "model", "precision") else f"{key.split('.')[-1]}={value}"
