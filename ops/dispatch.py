@@ -1,11 +1,14 @@
 """Choosing between an operator's plain torch version and its tuned ones."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, wraps
 from importlib import import_module
 from importlib.util import find_spec
+from shutil import which
 from typing import Literal, ParamSpec, TypeVar, cast
 
 import torch
@@ -51,8 +54,19 @@ def accelerated(plain: Callable[P, R]) -> Callable[P, R]:
 
 @cache
 def _tuned(plain: Callable[..., object], name: str) -> Callable[..., object] | None:
-    if name != "cpu" and not (name == "cuda" and find_spec("triton")):
+    if name != "cpu" and not (name == "cuda" and _triton_works()):
         return None
     package, _, family = plain.__module__.rpartition(".")
     module = f"{package}.{name}.{family}"
     return getattr(import_module(module), plain.__name__, None) if find_spec(module) else None
+
+
+@cache
+def _triton_works() -> bool:
+    """Triton builds a small launcher with the system's C compiler the first time it runs."""
+    if not find_spec("triton"):
+        return False
+    if not (os.environ.get("CC") or which("gcc") or which("clang")):
+        warnings.warn("Triton needs gcc or clang: using slower plain torch instead", stacklevel=1)
+        return False
+    return True

@@ -64,6 +64,16 @@ def pooled_mlp(
     return _maximum((rows + bias3).relu(), neighbors)
 
 
+@accelerated
+def grouped_mlp(
+    source: Tensor, center: Tensor, neighbors: Tensor, *layers: tuple[Tensor, Tensor]
+) -> Tensor:
+    """`pooled_mlp` from (B, N, 3 + C) inputs and (B, M, 3) centres, with three (weight, bias)."""
+    (weight, bias), second, third = layers
+    source, center = linear(source, weight, bias), linear(center, weight[:, :3])
+    return pooled_mlp(source, center, neighbors, *second, *third)
+
+
 def _pairs(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:
     scene = torch.arange(len(source), device=source.device)[:, None, None]
     return source[scene, neighbors.clamp(min=0)] - center[:, :, None]

@@ -17,6 +17,10 @@ def prefetch(
     make: Callable[[int], T], indices: range, workers: int, pin: bool = False
 ) -> Iterator[T]:
     """``map(make, indices)``, in order. ``pin`` puts tensors where a GPU can fetch them."""
+    if workers and indices:
+        # Made here, the first item loads its kernels once, and the workers inherit them.
+        yield make(indices[0])
+        indices = indices[1:]
     loader = DataLoader(
         _Items(make),
         batch_size=None,

@@ -48,6 +48,10 @@ class Scenes(ABC):
         scene = self[index]
         return scene.boxes, scene.labels
 
+    def whole(self) -> "Scenes":
+        """The same split, with no scan cut into tiles."""
+        return self
+
     def mean_sizes(self) -> np.ndarray:
         """(classes, 3) size templates. A class with no box gets the mean of all boxes."""
         boxes, labels = map(np.concatenate, zip(*map(self.objects, range(len(self))), strict=True))

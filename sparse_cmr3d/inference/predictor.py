@@ -33,7 +33,8 @@ class Predictor:
         features = torch.from_numpy(np.stack([s.features for s in samples])).to(self.device)
         if len(samples) not in self._by_batch_size:
             self._by_batch_size[len(samples)] = Graphed(self._predict, self.device)
-        geometry = self.network.backbone.geometry(points)
+        backbone = self.network.backbone
+        geometry = None if backbone.static_geometry else backbone.geometry(points)
         return points, self._by_batch_size[len(samples)](points, features, geometry)
 
     def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> list[Prediction]:

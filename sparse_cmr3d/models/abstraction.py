@@ -10,7 +10,7 @@ from torch.nn.functional import linear
 from sparse_cmr3d.models.layers import Dense, NormReLU, mlp
 from sparse_cmr3d.ops import ball_query
 from sparse_cmr3d.ops.norm import affine_relu
-from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
+from sparse_cmr3d.ops.pooling import grouped_mlp, pair_linear, pair_moments, pair_pool
 
 
 class SetAbstraction(torch.nn.Module):
@@ -39,12 +39,13 @@ class SetAbstraction(torch.nn.Module):
             # The first layer is linear, so it runs once a point and once a centre, not once a pair.
             # Recentring keeps the difference of the two exact.
             origin = centers.detach().mean(1, keepdim=True)
-            source = first(torch.cat([(points - origin) / self.radius, features], -1))
-            center = linear((centers - origin) / self.radius, first.weight[:, :3])
-            if first.bias is None:
-                return self._normalized(source, center, group, second.weight, third.weight, dtype)
-            rest = second.weight.to(dtype), second.bias, third.weight.to(dtype), third.bias
-            return pooled_mlp(source, center, group, *rest)
+            source = torch.cat([(points - origin) / self.radius, features], -1)
+            center = (centers - origin) / self.radius
+            if first.bias is not None:
+                rest = ((layer.weight.to(dtype), layer.bias) for layer in (second, third))
+                return grouped_mlp(source, center, group, (first.weight, first.bias), *rest)
+            source, center = first(source), linear(center, first.weight[:, :3])
+            return self._normalized(source, center, group, second.weight, third.weight, dtype)
 
     def _normalized(
         self,

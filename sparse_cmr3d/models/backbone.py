@@ -23,6 +23,7 @@ class Backbone(nn.Module):
     """Turns (B, N, 3) points and their (B, N, F) features into seeds ``width`` wide."""
 
     width: int
+    static_geometry = False  # `geometry` never waits for a GPU, so it can be part of a CUDA graph
 
     def geometry(self, points: Tensor) -> Any:
         """Whatever depends on the points alone, as tensors in (named) tuples or lists.

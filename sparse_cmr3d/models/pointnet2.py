@@ -40,6 +40,8 @@ class Tower(nn.Module):
 class PointNet2(Backbone):
     """One or more towers on the same geometry. The seeds are the level with ``seeds`` centres."""
 
+    static_geometry = True
+
     def __init__(
         self,
         features: int,

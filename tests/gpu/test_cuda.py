@@ -40,6 +40,8 @@ def test_a_step_equals_the_cpus_also_when_replayed_on_other_batches(overrides):
     errors = []
     for index in range(12):
         batch = batches(index)[1]
+        for _ in range(2):  # after a call that records the graph, `grad` is not filled yet
+            gpu(batch, 0.0, 0.1)
         values = [step(batch, 0.0, 0.1)[1].item() for step in (cpu, gpu)]
         ours, theirs = (
             torch.cat([p.grad.cpu().flatten() for p in s.parameters]) for s in (gpu, cpu)
@@ -47,7 +49,7 @@ def test_a_step_equals_the_cpus_also_when_replayed_on_other_batches(overrides):
         assert values[1] == pytest.approx(values[0], rel=0.05)
         errors.append(float((ours - theirs).norm() / theirs.norm()))
     assert gpu._graphed.recording is not None
-    assert np.median(errors[4:]) < 0.02, errors
+    assert np.median(errors) < 0.02, errors
 
 
 @pytest.mark.parametrize("overrides", VARIANTS, ids=" ".join)
