@@ -1,6 +1,8 @@
 """Walls, floors and ceilings, and the doors and windows in them."""
 
-from sparse_cmr3d.data.rooms import fixtures, furniture
+import math
+
+from sparse_cmr3d.data.rooms import clutter, fixtures, furniture
 from sparse_cmr3d.data.rooms.parts import (
     BOTTOM,
     CUT,
@@ -20,15 +22,23 @@ def enclose(room: Room, center: Pose, width: float, depth: float) -> Space:
     space, dice = Space(room, center, width, depth), room.dice
     room.spaces.append(space)
     floor = Shape(None, width + WALL, depth + WALL, 0.01)
-    room.put(floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=dice.skewed(0, 0.25)), center)
+    room.put(floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=dice.skewed(0, 0.4)), center)
     if room.has_ceiling:
         ceiling = Shape(None, width, depth, 0.01)
         room.put(ceiling.slab(room.height, 0.01, kind=SHELL, faces=BOTTOM), center)
     skirting = dice.pick(0, dice(0.07, 0.14))
     for side in range(4):
         wall = Shape(None, space.length(side), 0.002, room.height)
-        # Some walls are glass, or were never looked at.
-        wall.slab(0, room.height, kind=SHELL, faces=FRONT, frail=dice.chance(0.04) * dice(0.5, 1.2))
+        wall.slab(0, room.height, kind=SHELL, faces=FRONT)
+        if space.area > 14 and dice.chance(0.07):  # the scan ends here, and the building goes on
+            space.block(space.wall(side), wall.width, 0.06, room.height)
+            apron = Shape(None, wall.width, dice(0.3, 1.5), 0.01)
+            apron.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=dice(0, 0.45))
+            room.put(apron, space.wall(side).at(y=(apron.depth + WALL) / 2))
+            continue
+        if dice.chance(0.08):  # a rail, a ledge or a beam
+            z, girth = dice.pick(dice(0.7, 1.1), room.height - 0.3), dice.skewed(0.03, 0.3)
+            wall.box(0, -girth / 2, z, wall.width, girth, girth if z < 2 else 0.3)
         if skirting:
             wall.box(0, -0.008, 0, wall.width, 0.016, skirting, faces=FRONT | TOP)
         room.put(wall, space.wall(side))
@@ -115,11 +125,14 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
 def windows(space: Space, curtains: float) -> None:
     """One to three alike in one wall, and what goes with them."""
     room, dice = space.room, space.dice
-    side, sill = dice.randrange(4), dice.pick(dice(0.65, 1.15), dice(0.7, 1.0), dice(0.05, 0.8))
-    width = min(dice.skewed(0.65, 3.4), space.length(side) - 0.4)
-    height = min(dice(0.8, 1.9), room.height - sill - 0.12)
+    side, sill = (
+        max(range(4), key=lambda side: space.bare(side) * dice(0.6, 1)),
+        dice.pick(dice(0.65, 1.35), dice(0.7, 1.05), dice(0.03, 0.8)),
+    )
+    width = min(dice.skewed(0.65, 4.2), space.length(side) - 0.4)
+    height = min(dice(0.7, 2.1), room.height - sill - 0.12)
     shape, draped = room.vary(fixtures.window(dice, width, height), True), dice.chance(curtains)
-    heated = sill > 0.6 and dice.chance(0.3)
+    heated = sill > 0.6 and dice.chance(0.4)
     for _ in range(dice.pick(1, 1, 2, 3)):
         if not (pose := space.by_wall(width + 0.25, 0.04, height, sill, side=side)):
             continue
@@ -128,6 +141,8 @@ def windows(space: Space, curtains: float) -> None:
         floor = pose.at(z=-sill)
         if not draped or not _drape(space, floor, width, sill, sill + height):
             room.put(shape, pose)
+            if dice.chance(0.25):
+                room.put(clutter.phantom(dice), pose.at(dice.around(width / 2), dice(0.4, 1.0)))
         radiator = furniture.radiator(dice)
         place = floor.at(y=-radiator.depth / 2 - 0.02)
         if heated and space.claim(place, radiator.width, radiator.depth, sill - 0.02):
@@ -138,13 +153,14 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     """Hang curtains at a window. Returns whether they hide it."""
     room, dice = space.room, space.dice
     low = dice.pick(0.04, 0.1, max(sill - 0.15, 0.04))
-    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + dice(0.2, 0.6)
-    shut = dice.chance(0.5)
-    panel = span if shut else span * dice(0.18, 0.42)
+    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + dice(0.2, 0.9)
+    shut = dice.chance(0.6)
+    panel = span if shut else span * dice(0.22, 0.45)
+    whole, paired = None, dice.chance(0.4)
     for side in (0,) if shut else dice.pick((-1, 1), (-1, 1), (1,)):
         curtain = room.vary(fixtures.curtain(dice, "curtain", panel, height), fitted=True)
-        place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - dice(0.03, 0.1), low)
-        room.put(curtain, place)
+        place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - dice(0.04, 0.18), low)
+        whole = room.put(curtain, place, whole if paired else None)
         space.block(place, panel, curtain.depth, height)
     return shut
 
@@ -170,3 +186,30 @@ def pier(space: Space) -> None:
     if pose:
         shape = Shape(None, width, depth, room.height)
         room.put(shape.slab(0, room.height, kind=SHELL, oval=oval), pose)
+
+
+def closet(space: Space) -> None:
+    """A recess with a rail of clothes in it, and sliding doors over some or all of it."""
+    room, dice = space.room, space.dice
+    width, depth, height = dice(0.9, 2.0), dice(0.55, 0.75), dice(2.0, 2.1)
+    if not (pose := _gap(space, width, 0.5)):
+        return
+    if not (inside := _beyond(space, pose, width, width, depth)):
+        return
+    inside.entered = False
+    _pierce(room, pose, width, height)
+    room.put(clutter.clothes_rail(dice, width, depth), pose.at(y=WALL + depth / 2))
+    frame, shut = fixtures.door_frame(dice, width, height, WALL), dice.pick(0, 1, 1, 2, 2)
+    frame.label = "door" if shut == 2 else None
+    whole = room.put(frame, pose)
+    for side in dice.sample((-1, 1), shut):
+        leaf = Shape("door", width / 2, 0.035, height).slab(0.01, height)
+        room.put(leaf, pose.at(side * width / 4, 0.05 + 0.02 * side), whole if shut == 2 else None)
+
+
+def leave_unscanned(space: Space) -> None:
+    """Remove a corner or a strip, with all that is in it."""
+    dice, angle = space.dice, space.dice.around(2 * QUARTER)
+    reach = (abs(math.sin(angle)) * space.width + abs(math.cos(angle)) * space.depth) / 2
+    beyond = Shape(None, 30, 10, 5).slab(-1, 5, kind=CUT)
+    space.room.put(beyond, space.center.at(yaw=angle).at(y=5 + reach * dice(0.5, 0.9)))

@@ -1,6 +1,6 @@
 """Things that belong to no class, and that a detector must learn to pass over."""
 
-from sparse_cmr3d.data.rooms.parts import Dice, Shape
+from sparse_cmr3d.data.rooms.parts import Dice, Shape, spread
 
 
 def small_thing(dice: Dice) -> Shape:
@@ -87,7 +87,45 @@ def person(dice: Dice) -> Shape:
     return shape.box(0, 0, 0.75, 0.5, 0.3, height - 0.98, **style)
 
 
+def clothes_rail(dice: Dice, width: float, depth: float) -> Shape:
+    rail = dice(1.5, 1.75)
+    shape = Shape(None, width, depth, rail + 0.1).box(0, 0.1, rail + 0.06, width, depth - 0.2, 0.03)
+    for x in spread(width, int(width / 0.2)):
+        if dice.chance(0.7):
+            drop = dice(0.6, 1.1)
+            shape.box(x, 0, rail - drop, 0.2, 0.48, drop, puff=0.5, soft=0.1)
+    return shape
+
+
+def phantom(dice: Dice) -> Shape:
+    """Shreds of surface where there is none, as glass and mirrors leave."""
+    shape = Shape(None, dice(0.3, 1.2), dice(0.1, 0.6), dice(0.3, 1.2))
+    return shape.slab(0, shape.height, puff=1, soft=0.3, frail=dice(0.5, 0.7))
+
+
+def contraption(dice: Dice) -> Shape:
+    """Boxes and bars put together at random, for all that nobody thought of."""
+    shape = Shape(None, dice(0.3, 1.1), dice(0.25, 0.6), dice.skewed(0.4, 1.7))
+    x, y = shape.width / 2, shape.depth / 2
+    for _ in range(dice.randint(2, 5)):
+        top = (dice.around(x), dice.around(y), dice(0.3, 1) * shape.height)
+        shape.rod((dice.around(x), dice.around(y), 0), top, dice(0.03, 0.09))
+        size = (dice.skewed(0.05, 2 * x), dice.skewed(0.05, 2 * y), dice(0.3, 1) * top[2])
+        style = {"lean": dice.around(0.3), "puff": dice.random(), "yaw": dice.around(0.5)}
+        shape.box(top[0] / 2, top[1] / 2, top[2] - size[2], *size, **style)
+    return shape
+
+
+def stairs(dice: Dice) -> Shape:
+    steps, depth = dice.randint(4, 10), dice(0.9, 1.3)
+    shape = Shape(None, steps * 0.28, depth, steps * 0.18 + 0.9)
+    for step, x in enumerate(spread(shape.width, steps)):
+        shape.box(x, 0, 0, 0.28, depth, 0.18 * (step + 1))
+        shape.box(x, -depth / 2, 0.18 * step, 0.035, 0.035, 1.0)
+    return shape.rod((-shape.width / 2, -depth / 2, 0.9), (x, -depth / 2, shape.height), 0.06)
+
+
 def floor_thing(dice: Dice) -> Shape:
     if dice.chance(0.07):
         return lamp(dice, dice(1.3, 1.8))
-    return dice.choices((heap, boxes, plant, person), (10, 8, 2, 0.4))[0](dice)
+    return dice.choices((heap, boxes, contraption, plant, person), (10, 7, 3, 2, 0.4))[0](dice)

@@ -11,7 +11,7 @@ from sparse_cmr3d.data.reading import parts_of
 from sparse_cmr3d.data.rooms.meshes import Library
 from sparse_cmr3d.data.rooms.parts import Dice
 from sparse_cmr3d.data.rooms.plans import furnish
-from sparse_cmr3d.data.rooms.reconstruction import NOISE, fit_boxes, reconstruct
+from sparse_cmr3d.data.rooms.reconstruction import NOISE, fit_boxes, lost_legs, reconstruct
 from sparse_cmr3d.data.rooms.room import Room
 from sparse_cmr3d.data.rooms.scanner import visible, walk
 from sparse_cmr3d.data.rooms.surfaces import cover
@@ -91,12 +91,13 @@ class Rooms(Scenes):
         rng = np.random.default_rng(dice.getrandbits(64))
         noise = rng.random(NOISE, np.float32)
         room = Room(dice, self.library, self.clutter)
-        furnish(room)
+        furnish(room, self.damage)
         views = walk(room, self.damage)
         parts, part_item = room.parts()
         patches = cover(parts, self.library.samples, min(8000 + round(1.2 * count), 200_000), noise)
         patches = visible(patches, parts, views, focal=min(round(16 + count**0.5 / 7), 64))
-        points, part = reconstruct(patches, parts, count, self.damage, dice, noise)
+        bare = lost_legs(room, self.damage)[part_item]
+        points, part = reconstruct(patches, parts, bare, count, self.damage, dice, noise)
         turn = self._misalign(points, dice)
 
         item = part_item[part]
@@ -112,11 +113,11 @@ class Rooms(Scenes):
 
     def _misalign(self, points: np.ndarray, dice: Dice) -> float:
         """Turn the scan, in place, to lie nearly square and nearly level. Returns the turn."""
-        turn = dice.randrange(4) * math.pi / 2 + dice.gauss(0, 0.02) * self.damage
+        turn = dice.randrange(4) * math.pi / 2 + dice.gauss(0, dice.pick(0.012, 0.04)) * self.damage
         if dice.chance(0.5 if self.oriented else 0.04 * self.damage):
             turn = dice.around(math.pi)
         cos, sin = math.cos(turn), math.sin(turn)
-        a, b = (dice.gauss(0, 0.005) * self.damage for _ in range(2))
+        a, b = (dice.gauss(0, 0.007) * self.damage for _ in range(2))
         matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         points[:] = points @ (matrix @ [[1, 0, a], [0, 1, b], [-a, -b, 1]]).astype(np.float32)
         return turn

@@ -36,7 +36,7 @@ def door_leaf(dice: Dice, width: float, height: float) -> Shape:
 
 def window(dice: Dice, width: float, height: float) -> Shape:
     """A recess behind y = 0, with a frame round glass that scans badly, or a blind before it."""
-    recess, bar = dice.skewed(0.06, 0.4), dice(0.04, 0.09)
+    recess, bar = dice.skewed(0.06, 0.5), dice(0.04, 0.09)
     shape = Shape("window", width, recess, height, base=(recess / 2, 0))
     shape.box(0, recess / 2, 0, width, recess, height, kind=HOLLOW, faces=ALL_FACES - FRONT - BACK)
     if dice.chance(0.6):
@@ -61,9 +61,10 @@ def window(dice: Dice, width: float, height: float) -> Shape:
 
 
 def curtain(dice: Dice, label: str, width: float, height: float) -> Shape:
-    folds = dice(0.02, 0.07) if width > 0.8 else dice(0.04, 0.1)
+    folds = dice(0.025, 0.085) if width > 0.8 else dice(0.04, 0.11)
     shape = Shape(label, width, 2 * folds + 0.06, height)
-    style = {"taper": dice(0.8, 1.1), "bend": dice.around(0.07), "soft": dice(0.02, 0.09)}
+    style = {"taper": dice(0.85, 1.1), "bend": dice.around(0.1), "soft": dice(0.04, 0.16)}
+    style["lean"] = dice.skewed(-0.01, 0.07)
     return shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
 
 
@@ -75,7 +76,7 @@ def _panel(label: str | None, width: float, depth: float, height: float, frail: 
 def picture(dice: Dice) -> Shape:
     width = dice.skewed(0.24, 1.25)
     height = min(max(width * dice(0.6, 1.45), 0.22), 1.1)
-    shape = _panel("picture", width, dice(0.015, 0.055), height, dice.skewed(0, 0.25))
+    shape = _panel("picture", width, dice(0.015, 0.07), height, dice.skewed(0, 0.25))
     if dice.chance(0.5):
         y, bar = -shape.depth / 2, dice(0.03, 0.06)
         shape.pair((width - bar) / 2, y, 0, bar, 0.02, height)
@@ -110,7 +111,7 @@ def wall_box(dice: Dice) -> Shape:
 
 
 def toilet(dice: Dice) -> Shape:
-    width, depth, seat = dice(0.36, 0.42), dice(0.64, 0.76), dice(0.39, 0.46)
+    width, depth, seat = dice(0.36, 0.44), dice(0.65, 0.77), dice(0.39, 0.46)
     shape, bowl = Shape("toilet", width + 0.08, depth, 0.8), dice(0.46, 0.54)
     y, taper = (bowl - depth) / 2, dice(0.5, 0.75)
     if dice.chance(0.45):
@@ -121,7 +122,7 @@ def toilet(dice: Dice) -> Shape:
             shape.box(0, y + bowl / 2 - 0.02, seat, width, 0.04, 0.42, lean=0.12, puff=0.7)
     shape.box(0, depth / 2 - 0.15, seat - 0.2, width * 0.7, 0.3, 0.19, puff=0.2)
     if dice.chance(0.7):
-        tank = (dice(0.4, 0.5), dice(0.18, 0.23), dice(0.3, 0.42))
+        tank = (dice(0.42, 0.53), dice(0.18, 0.23), dice(0.3, 0.42))
         shape.box(0, depth / 2 - 0.11, seat - 0.02, *tank, oval=0.25, puff=0.1, taper=0.88)
     else:
         shape.box(0, depth / 2 - 0.09, seat, 0.06, 0.08, dice(0.1, 0.4))
@@ -131,7 +132,7 @@ def toilet(dice: Dice) -> Shape:
 
 
 def _tap(shape: Shape, dice: Dice, z: float) -> Shape:
-    y, rise = shape.depth / 2 - 0.04, dice.skewed(0.07, 0.28)
+    y, rise = shape.depth / 2 - 0.04, dice.skewed(0.05, 0.26 if shape.width > 0.6 else 0.14)
     shape.box(0, y, z, 0.05, 0.05, rise).box(0, y - 0.07, z + rise - 0.03, 0.04, 0.15, 0.035)
     return shape.pair(0.1, y, z, 0.05, 0.05, 0.05)
 
@@ -142,7 +143,7 @@ def inset_sink(dice: Dice, kitchen: bool) -> Shape:
     depth, drop = dice(0.4, 0.5) if kitchen else dice(0.34, 0.46), dice(0.11, 0.2)
     shape, oval = Shape("sink", width, depth, drop), 0.2 if kitchen else dice.pick(0.3, 1, 1)
     shrink = 1 - 0.2 * oval
-    shape.box(0, 0, -0.3, width * shrink - 0.03, depth * shrink - 0.03, 0.33, kind=CUT)
+    shape.box(0, 0, -0.3, width * shrink - 0.03, depth * shrink - 0.03, 0.62, kind=CUT)
     bowls = 2 if width > 0.7 and dice.chance(0.7) else 1
     for x in spread(width, bowls):
         size = (width / bowls, depth, drop + 0.01)
@@ -155,7 +156,7 @@ def wall_sink(dice: Dice) -> Shape:
     shape, style = Shape("sink", width, depth, top + 0.1), (dice(0.15, 0.9), dice(0.55, 0.95))
     shape.basin((0, -0.02, top - body), (width, depth - 0.04, body), 0.05, body - 0.03, *style)
     shape.box(0, depth / 2 - 0.05, top - 0.08, width, 0.1, dice(0.08, 0.17))
-    low, girth = dice.pick((0, 0.18), (0.38, 0.08), (0.45, 0.08))
+    low, girth = dice.pick((0, 0.18), (0.36, 0.08), (0.42, 0.08), (0.5, 0.08))
     shape.box(0, 0.08, low, girth, girth, top - body - low, oval=1)
     return _tap(shape, dice, top)
 
@@ -169,11 +170,11 @@ def bathtub(dice: Dice, width: float) -> Shape:
 
 def worktop(dice: Dice, width: float, depth: float) -> Shape:
     """A counter, with its upper face at z = 0."""
-    thickness = dice.skewed(0.035, 0.14)
+    thickness = dice(0.035, 0.16)
     shape = Shape("counter", width, depth, thickness, 0.0, base=(0, -thickness))
     shape.slab(-thickness, thickness)
-    if dice.chance(0.7):
-        shape.box(0, depth / 2 - 0.015, 0, width, 0.03, dice(0.07, 0.17))
+    if dice.chance(0.8):
+        shape.box(0, depth / 2 - 0.015, 0, width, 0.03, dice(0.07, 0.2))
     return shape
 
 

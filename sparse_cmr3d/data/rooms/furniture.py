@@ -54,7 +54,7 @@ def _fronts(
 
 
 def desk(dice: Dice, width: float) -> Shape:
-    depth, height = dice(0.56, 0.85), dice(0.71, 0.79)
+    depth, height = dice(0.58, 0.92), dice(0.71, 0.8)
     shape, under = Shape("desk", width, depth, height, height), height - 0.035
     shape.slab(under, 0.035)
     drawers = dice.pick((), (), (-1,), (1,), (-1, 1) if width > 1.35 else (1,))
@@ -76,7 +76,7 @@ def desk(dice: Dice, width: float) -> Shape:
     if dice.chance(0.45):
         low = dice(0.05, 0.45)
         shape.box(0, depth / 2 - 0.06, low, width - 0.06, 0.02, under - low)
-    if dice.chance(0.13):
+    if dice.chance(0.17):
         rise, y = dice(0.3, 0.85), depth / 2 - 0.14
         shape.pair(width / 2 - 0.01, y, height, 0.02, 0.28, rise)
         shape.box(0, y, height + rise * 0.65, width, 0.28, rise * dice.pick(0.04, 0.35))
@@ -120,7 +120,11 @@ def dresser(dice: Dice) -> Shape:
 
 def cabinet(dice: Dice) -> Shape:
     height = dice.pick(dice(0.65, 1.1), dice(0.7, 1.0), dice(1.3, 2.15))
-    return carcass(dice, "cabinet", dice.skewed(0.55, 2.0), dice(0.36, 0.62), height)
+    return carcass(dice, "cabinet", dice.skewed(0.45, 2.0), dice(0.36, 0.62), height)
+
+
+def wall_cabinet(dice: Dice) -> Shape:
+    return carcass(dice, "cabinet", dice.skewed(0.5, 2.4), dice(0.25, 0.42), dice(0.4, 0.8))
 
 
 def file_cabinet(dice: Dice) -> Shape:
@@ -175,7 +179,7 @@ def _shelving(
 def bookshelf(dice: Dice, width: float | None = None) -> Shape:
     height = dice.pick(dice(0.8, 1.5), dice(1.7, 2.0), dice(1.7, 2.35))
     width = width or dice.skewed(0.65, 1.9)
-    return _shelving(dice, "bookshelf", width, dice.skewed(0.27, 0.45), height, dice(0.5, 1))
+    return _shelving(dice, "bookshelf", width, dice(0.27, 0.48), height, dice(0.5, 1))
 
 
 def shelf(dice: Dice) -> Shape:
@@ -205,7 +209,7 @@ def refrigerator(dice: Dice) -> Shape:
 
 def trash_can(dice: Dice) -> Shape:
     height = dice.pick(dice(0.26, 0.42), dice(0.3, 0.55), dice(0.5, 0.95))
-    width, oval = height * dice(0.35, 0.6) + 0.11, dice.pick(1, dice(0.1, 0.5))
+    width, oval = height * dice(0.35, 0.65) + 0.13, dice.pick(1, dice(0.1, 0.5))
     shape = Shape("otherfurniture", width, width * (1 if oval == 1 else dice(0.6, 1)), height)
     taper = dice(0.72, 1)
     if dice.chance(0.3):

@@ -28,7 +28,11 @@ def stand(space: Space, make: Maker, side: int | None = None) -> tuple[Shape, Po
     pose = space.by_wall(shape.width, shape.depth + gap, shape.height, clear=clear, side=side)
     if pose is None:
         return None
-    pose = pose.at(y=-gap / 2, yaw=dice.around(0.4 if shape.width < 0.5 else 0.04) * dice.random())
+    pose = pose.at(
+        y=-gap / 2,
+        yaw=dice.around(0.6 if shape.width < 0.5 or shape.label == "chair" else 0.04)
+        * dice.random(),
+    )
     room.put(shape, pose)
     strew(room, shape, pose, 0.6 if shape.label == "chair" else 3.5)
     return shape, pose
@@ -55,19 +59,24 @@ def hang(space: Space, make: Maker, low: float, high: float) -> None:
 def row(space: Space, make: Maker, most: int) -> None:
     """Several of one piece, side by side along a wall."""
     dice = space.dice
-    shape = space.room.vary(make(dice))
-    pitch, askew = shape.width + dice.skewed(0.02, 0.25), 0.15 if shape.label == "chair" else 0.01
+    shape, whole = space.room.vary(make(dice)), None
+    as_one = shape.label in ("bookshelf", "cabinet") and dice.chance(0.5)
+    pitch, askew = (
+        shape.width + dice.skewed(0.01, 0.25) * (not as_one),
+        0.15 if shape.label == "chair" else 0.01,
+    )
     for count in range(dice.randint(2, most), 0, -1):
         if pose := space.by_wall(count * pitch, shape.depth + 0.1, shape.height, clear=0.4):
             for x in spread(count * pitch, count):
-                space.room.put(shape, pose.at(x, yaw=dice.around(askew)))
+                place = pose.at(x, yaw=dice.around(askew))
+                whole = space.room.put(shape, place, whole if as_one else None)
             return
 
 
 def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
     """A chair at the edge of a table that lies towards -y: tucked under it, or pulled out."""
     dice = space.dice
-    out = dice(-0.14, 0.2) + untidy * dice.skewed(0, 0.45)
+    out = dice(-0.22, 0.18) + untidy * dice.skewed(0, 0.45)
     turn = dice.gauss(0, 0.06 + untidy * (0.2 + 1.6 * max(out, 0)))
     pose = edge.at(dice.around(0.05), out, yaw=turn)
     if space.holds(pose.at(y=0.45)):
@@ -98,8 +107,8 @@ def _table_with_chairs(space: Space, table: Shape, pose: Pose, chair: Shape, cir
 def dining(space: Space, tables: int = 1) -> None:
     room, dice = space.room, space.dice
     circle, height = dice.chance(0.3), dice(0.71, 0.78)
-    width = dice(0.7, 1.3) if circle else dice(0.75, 2.0)
-    depth = width if circle else min(width, dice(0.65, 1.05))
+    width = dice(0.7, 1.4) if circle else dice(0.75, 2.3)
+    depth = width if circle else min(width, dice(0.65, 1.2))
     table = room.vary(furniture.table(dice, width, depth, height, circle), fitted=True)
     chair = room.vary(dice.pick(*[seating.side_chair] * 4, seating.office_chair)(dice))
     for _ in range(tables):
@@ -147,7 +156,7 @@ def workplaces(space: Space, count: int = 1) -> None:
     """Desks of one make, each with its chair and its equipment."""
     room, dice = space.room, space.dice
     chair = room.vary(dice.pick(seating.side_chair, *[seating.office_chair] * 3)(dice))
-    desk = room.vary(furniture.desk(dice, dice.skewed(1.05, 2.3)))
+    desk = room.vary(furniture.desk(dice, dice.skewed(1.15, 2.5)))
     for _ in range(count):
         pose = None
         if dice.chance(0.8):
@@ -260,9 +269,5 @@ def stacks(space: Space) -> None:
         if pose := space.in_open(shelves.width, 2 * shelves.depth + 1.2, 2.2, askew=0):
             space.walkways.append(space.taken.pop())
             space.block(pose, shelves.width, 2 * shelves.depth, shelves.height)
-            both = Shape("bookshelf", shelves.width, 2 * shelves.depth, shelves.height)
-            for side in (-1, 1):
-                both.parts += [
-                    part._replace(y=side * (shelves.depth / 2 - part.y)) for part in shelves.parts
-                ]
-            space.room.put(both, pose)
+            whole = space.room.put(shelves, pose.at(y=-shelves.depth / 2))
+            space.room.put(shelves, pose.at(y=shelves.depth / 2, yaw=math.pi), whole)

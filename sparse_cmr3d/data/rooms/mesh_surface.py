@@ -6,8 +6,8 @@ import numpy as np
 
 from sparse_cmr3d.errors import InputError
 
-DRAWN = 50_000
-KEPT = 3_000  # about; a small model gets fewer
+DRAWN = 60_000
+KEPT = 4_000  # about; a small model gets fewer
 FINEST = 0.018  # metres between samples
 SIZES = (0.02, 8.0)  # metres: the least and the most that a model's longest side may be
 DIRECTIONS = [np.array(d) for d in product((-1, 0, 1), repeat=3) if any(d)]
@@ -56,7 +56,7 @@ def _draw(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 
 def _outside(points: np.ndarray, normals: np.ndarray, pixel: float) -> tuple[np.ndarray, ...]:
     """Keep each side of a point that shows from afar: models have insides, and any winding."""
-    front, back = np.zeros((2, len(points)), bool)
+    front, back = np.zeros((2, len(points)), np.int64)
     for direction in DIRECTIONS:
         axes = np.linalg.qr(np.column_stack([direction, np.eye(3)]))[0].T
         axes[0] = direction / np.linalg.norm(direction)
@@ -66,6 +66,8 @@ def _outside(points: np.ndarray, normals: np.ndarray, pixel: float) -> tuple[np.
         nearest = np.full(cell.max() + 1, -np.inf)
         np.maximum.at(nearest, cell, height)
         shows, facing = height > nearest[cell] - 1, normals @ axes[0]
-        front |= shows & (facing > 0.5)
-        back |= shows & (facing < -0.5)
+        front += shows & (facing > 0.5)
+        back += shows & (facing < -0.5)
+    # Near an edge, the inner side of a wall shows from a direction or two as well.
+    front, back = 2 * front > back, 2 * back > front
     return np.vstack([points[front], points[back]]), np.vstack([normals[front], -normals[back]])

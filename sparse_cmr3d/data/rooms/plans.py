@@ -11,9 +11,10 @@ from sparse_cmr3d.data.rooms.room import Room, Space
 
 
 def _some(space: Space, *makers: tuple[Maker, float]) -> None:
-    """Stand each kind of piece by a wall, about so many times."""
+    """Stand each kind of piece by a wall, about so many times in a room of common size."""
+    scale = max(space.area / 13, 1) ** 0.5
     for make, mean in makers:
-        for _ in range(int(mean + space.dice.random())):
+        for _ in range(int(mean * scale + space.dice.random())):
             stand(space, make)
 
 
@@ -21,15 +22,20 @@ def _side_table(dice: Dice) -> Shape:
     return furniture.table(dice, dice(0.8, 1.9), dice(0.42, 0.8), dice(0.7, 0.92))
 
 
+def _beds(space: Space) -> None:
+    group.sleeping(space, 2 if space.area > 14 and space.dice.chance(0.5) else 1)
+
+
 def bedroom(space: Space) -> None:
     dice = space.dice
-    group.sleeping(space, 2 if space.area > 15 and dice.chance(0.45) else 1)
+    if dice.chance(0.4):
+        building.closet(space)
     if dice.chance(0.7):
         group.workplaces(space, dice.pick(1, 1, 2))
     if dice.chance(0.4):
         group.watching(space)
     _some(space, (furniture.dresser, 0.6), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
-    _some(space, (furniture.bookshelf, 0.2), (seating.chair, 0.4), (furniture.shelf, 0.25))
+    _some(space, (furniture.bookshelf, 0.3), (seating.chair, 0.4), (furniture.shelf, 0.25))
     _some(space, (furniture.end_table, 0.25), (seating.sofa, 0.1), (furniture.refrigerator, 0.1))
 
 
@@ -42,7 +48,7 @@ def living_room(space: Space) -> None:
         group.dining(space)
     if dice.chance(0.2):
         group.workplaces(space)
-    _some(space, (furniture.bookshelf, 0.35), (furniture.cabinet, 0.4), (seating.chair, 0.5))
+    _some(space, (furniture.bookshelf, 0.5), (furniture.cabinet, 0.4), (seating.chair, 0.5))
     _some(space, (_side_table, 0.25), (furniture.shelf, 0.3), (furniture.piano, 0.08))
     _some(space, (seating.ottoman, 0.2))
 
@@ -51,13 +57,13 @@ def lounge(space: Space) -> None:
     dice = space.dice
     for _ in range(dice.pick(0, 1, 1, 2)):
         group.lounging(space)
-    group.dining(space, dice.count(space.area / 25))
+    group.dining(space, dice.count(space.area / 20))
     if dice.chance(0.6):
         row(space, dice.pick(seating.armchair, seating.side_chair), 5)
     if dice.chance(0.15):
         plumbing.island(space)
     _some(space, (furniture.end_table, 0.8), (seating.bench, 0.2), (seating.armchair, 0.8))
-    _some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1))
+    _some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1), (clutter.stairs, 0.06))
 
 
 def kitchen(space: Space) -> None:
@@ -74,10 +80,13 @@ def kitchen(space: Space) -> None:
     _some(space, (furniture.trash_can, 0.7), (furniture.shelf, 0.2), (furniture.cabinet, 0.2))
 
 
-def bathroom(space: Space) -> None:
-    if space.dice.chance(0.8):
+def _bath(space: Space) -> None:
+    if space.dice.chance(0.92):
         plumbing.bathing(space)
     plumbing.lavatory(space)
+
+
+def bathroom(space: Space) -> None:
     plumbing.washing(space)
     for _ in range(space.dice.count(1.5)):
         hang(space, fixtures.towel, 0.6, 1.2)
@@ -95,7 +104,11 @@ def office(space: Space) -> None:
     if dice.chance(0.3):
         group.dining(space)
     _some(space, (furniture.file_cabinet, 1.0), (furniture.cabinet, 0.5), (seating.chair, 0.7))
-    _some(space, (furniture.bookshelf, 0.6), (furniture.shelf, 0.3), (_side_table, 0.3))
+    _some(space, (furniture.bookshelf, 0.7), (furniture.shelf, 0.3), (_side_table, 0.4))
+    if dice.chance(0.25):
+        row(space, dice.pick(furniture.file_cabinet, furniture.bookshelf, furniture.cabinet), 3)
+    for _ in range(dice.count(0.25)):
+        hang(space, furniture.wall_cabinet, 1.25, 1.6)
     _some(space, (seating.sofa, 0.12), (furniture.trash_can, 0.5), (furniture.refrigerator, 0.05))
     for _ in range(dice.count(0.6)):
         loose(space, seating.office_chair)
@@ -134,6 +147,7 @@ def hallway(space: Space) -> None:
     if space.dice.chance(0.3):
         row(space, seating.chair, 4)
     _some(space, (seating.bench, 0.3), (_side_table, 0.3), (furniture.cabinet, 0.2))
+    _some(space, (clutter.stairs, 0.2))
 
 
 def utility_room(space: Space) -> None:
@@ -163,21 +177,36 @@ class Kind(NamedTuple):
     depth: tuple[float, float]
     home: bool  # homes have curtains and pictures, other rooms boards and bins
     windows: float  # the chance of having any
+    first: Callable[[Space], None] | None = None  # what must fit, so goes in before the doors
 
 
-BATHROOM = Kind(bathroom, 11, (1.9, 3.3), (1.5, 2.4), True, 0.15)
+ANYWHERE = (
+    furniture.cabinet,
+    furniture.cabinet,
+    furniture.shelf,
+    seating.chair,
+    seating.sofa,
+    _side_table,
+    furniture.end_table,
+    seating.bench,
+    clutter.contraption,
+)
+AT_HOME = (furniture.dresser, furniture.wardrobe, furniture.bookshelf, seating.ottoman)
+AT_WORK = (furniture.file_cabinet, furniture.radiator, furniture.trash_can, clutter.copier)
+
+BATHROOM = Kind(bathroom, 12, (2.2, 3.5), (1.5, 2.4), True, 0.15, _bath)
 KITCHEN = Kind(kitchen, 8, (2.8, 5.5), (2.2, 4.2), True, 0.4)
-BEDROOM = Kind(bedroom, 17, (3.3, 6.2), (2.8, 4.4), True, 0.8)
+BEDROOM = Kind(bedroom, 17, (3.3, 6.2), (2.8, 4.4), True, 0.85, _beds)
 KINDS = (
     BATHROOM,
     KITCHEN,
     BEDROOM,
     Kind(living_room, 11, (3.8, 7.2), (3.2, 5.2), True, 0.7),
     Kind(studio, 4, (5.5, 8.5), (4.2, 7.0), True, 0.8),
-    Kind(lounge, 9, (4.5, 10.0), (3.0, 7.0), False, 0.55),
+    Kind(lounge, 9, (4.2, 9.5), (2.8, 6.2), False, 0.55),
     Kind(office, 13, (3.2, 7.5), (2.6, 5.5), False, 0.55),
-    Kind(meeting_room, 7, (4.0, 8.5), (3.2, 5.5), False, 0.5),
-    Kind(classroom, 4, (5.0, 9.0), (4.5, 7.5), False, 0.6),
+    Kind(meeting_room, 8, (3.6, 8.0), (3.0, 5.2), False, 0.5),
+    Kind(classroom, 5, (5.0, 9.0), (4.5, 7.5), False, 0.6),
     Kind(library, 3, (4.5, 9.0), (3.8, 6.5), False, 0.4),
     Kind(restroom, 4, (2.6, 6.0), (2.2, 4.0), False, 0.1),
     Kind(hallway, 3, (4.5, 11.0), (1.5, 3.0), False, 0.25),
@@ -185,13 +214,27 @@ KINDS = (
 )
 
 
+def _furnish_further(space: Space, home: bool) -> None:
+    """Rooms hold what their kind does not foretell, and few are left half empty."""
+    dice = space.dice
+    wanted = space.area * dice(0.15, 0.55)
+    for _ in range(int(space.area / 4) - 1):
+        if space.covered() > wanted:
+            return
+        if dice.chance(0.35):
+            dice.pick(group.lounging, group.lounging, group.dining, group.workplaces)(space)
+        else:
+            stand(space, dice.choice(ANYWHERE + (AT_HOME if home else AT_WORK)))
+
+
 def _fill(space: Space, kind: Kind) -> None:
     dice, mess = space.dice, space.room.mess
     if dice.chance(kind.windows):
-        for _ in range(dice.pick(1, 1, 1, 2)):
-            building.windows(space, curtains=0.4 if kind.home else 0.07)
+        for _ in range(dice.pick(1, 1, 2)):
+            building.windows(space, curtains=0.42 if kind.home else 0.08)
     kind.furnish(space)
-    _some(space, (furniture.trash_can, dice(0, 1.2)), (furniture.radiator, 0.06))
+    _some(space, (furniture.trash_can, dice(0, 1.2)), (furniture.radiator, 0.1))
+    _furnish_further(space, kind.home)
     size = space.area**0.5 / 4
     for _ in range(dice.count(size * (0.9 if kind.home else 0.35))):
         hang(space, fixtures.picture, 0.95, 1.6)
@@ -200,13 +243,13 @@ def _fill(space: Space, kind: Kind) -> None:
     hung = (fixtures.wall_box, fixtures.wall_box, fixtures.towel, furniture.wall_shelf)
     for _ in range(dice.count(1.5 * mess)):
         hang(space, dice.pick(*hung), 0.7, 1.6)
-    for _ in range(dice.count(3 * size * mess)):
+    for _ in range(dice.count(3.6 * size * mess)):
         (stand if dice.chance(0.75) else loose)(space, clutter.floor_thing)
     if dice.chance(0.08 * mess):
         loose(space, seating.stool)
 
 
-def furnish(room: Room) -> None:
+def furnish(room: Room, damage: float) -> None:
     """Draw a kind of room, build it with whatever adjoins it, and fill it."""
     dice = room.dice
     kind = dice.choices(KINDS, [kind.share for kind in KINDS])[0]
@@ -214,6 +257,8 @@ def furnish(room: Room) -> None:
     roomy = space.area > 9
     if roomy and dice.chance(0.08):
         building.slanted_corner(space)
+    if kind.first:
+        kind.first(space)
     adjoining = []
     if roomy and dice.chance(0.3):
         nook = building.alcove(space, dice(1.1, 3.0), dice(0.7, 2.5))
@@ -225,13 +270,17 @@ def furnish(room: Room) -> None:
         other = dice.pick(BATHROOM, BATHROOM, BEDROOM, KITCHEN)
         if behind := building.door(space, (dice(*other.width), dice(*other.depth))):
             adjoining.append((behind, other))
-    for _ in range(dice.pick(0, 1, 1, 1, 1, 1, 2, 2) if roomy else dice.pick(0, 1, 1, 1, 1)):
+    for _ in range(dice.pick(0, 1, 1, 1, 1, 2, 2, 3) if roomy else 1):
         building.door(space)
     for _ in range(dice.count(0.7 if roomy else 0.15)):
         building.pier(space)
     _fill(space, kind)
     for annex, use in adjoining:
         if use:
+            if use.first:
+                use.first(annex)
             _fill(annex, use)
         else:
             _some(annex, (furniture.cabinet, 0.3), (furniture.shelf, 0.3), (seating.chair, 0.3))
+    for _ in range(dice.count(0.3 * damage) if roomy else 0):
+        building.leave_unscanned(space)

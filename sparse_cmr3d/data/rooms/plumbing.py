@@ -1,79 +1,122 @@
 """Fitted kitchens and bathrooms."""
 
+from dataclasses import replace
+
 from sparse_cmr3d.data.rooms import clutter, fixtures, furniture, seating
 from sparse_cmr3d.data.rooms.groups import stand, strew
 from sparse_cmr3d.data.rooms.parts import QUARTER, Pose, Shape, spread
-from sparse_cmr3d.data.rooms.room import Room, Space
+from sparse_cmr3d.data.rooms.room import Space
 
 
-def _units(room: Room, pose: Pose, width: float, depth: float, top: float, sink: bool) -> None:
-    """Base cabinets under a worktop."""
-    dice = room.dice
-    room.put(furniture.carcass(dice, "cabinet", width, depth - 0.04, top - 0.04), pose.at(y=0.02))
-    worktop, surface = fixtures.worktop(dice, width, depth), pose.at(z=top)
-    if width < 0.9 and dice.chance(0.6):
-        worktop.label = None
-    room.put(room.vary(worktop, fitted=True), surface)
-    strew(room, worktop, surface.at(y=0.08), 3.5)
-    if dice.chance(0.5):
-        room.put(clutter.appliance(dice), surface.at(dice.around(width / 2 - 0.2), 0.08))
-    if sink and width > 0.95:
-        room.put(fixtures.inset_sink(dice, True), surface.at(dice.around(width / 2 - 0.47)))
+class _Run:
+    """Fitted units of one make. Round a corner, they may count as the same objects."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.room, self.dice = space, space.room, space.dice
+        self.depth, self.top = self.dice(0.6, 0.68), self.dice(0.86, 0.94)
+        self.upper, self.rise = self.dice(1.3, 1.5), self.dice(0.6, 1.0)
+        self.has_cupboards = self.dice.chance(0.8)
+        self.joined: dict[str, int] = {}
+
+    def _put(self, tier: str, shape: Shape, pose: Pose) -> None:
+        self.joined[tier] = self.room.put(shape, pose, self.joined.get(tier))
+
+    def base(self, pose: Pose, width: float, sink: bool) -> None:
+        """Cabinets under a worktop."""
+        room, dice, depth = self.room, self.dice, self.depth
+        units = furniture.carcass(dice, "cabinet", width, depth - 0.04, self.top - 0.04)
+        self._put("base", units, pose.at(y=0.02))
+        worktop, surface = fixtures.worktop(dice, width, depth), pose.at(z=self.top)
+        if width < 0.9 and dice.chance(0.6):
+            room.put(replace(worktop, label=None), surface)
+        else:
+            self._put("worktop", room.vary(worktop, fitted=True), surface)
+        strew(room, worktop, surface.at(y=0.08), 3.5)
+        if dice.chance(0.5):
+            room.put(clutter.appliance(dice), surface.at(dice.around(width / 2 - 0.2), 0.08))
+        if sink and width > 0.95:
+            place = surface.at(dice.around(width / 2 - 0.47))
+            _lean_over(self.space, fixtures.inset_sink(dice, True), place)
+
+    def cupboards(self, pose: Pose, width: float, z: float) -> None:
+        """Over the base units that would stand at ``pose``."""
+        height = min(self.upper + self.rise, self.room.height) - z
+        if self.has_cupboards and height > 0.2:
+            units = furniture.carcass(self.dice, "cabinet", width, self.depth - 0.3, height)
+            self._put("cupboards", units, pose.at(y=0.15, z=z))
+
+    def cooker(self, pose: Pose, stove: Shape) -> None:
+        self.room.put(stove, pose.at(y=(self.depth - stove.depth) / 2))
+        hood = Shape(None, stove.width, 0.46, 0.4).slab(0, self.dice(0.12, 0.42))
+        self.room.put(hood, pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.dice(-0.02, 0.1)))
+        self.joined.pop("base", None)
+        if self.dice.chance(0.5):
+            self.joined.pop("worktop", None)
 
 
-def _wall_units(room: Room, pose: Pose, width: float, z: float, height: float) -> None:
-    """``pose`` is on the wall."""
-    depth = room.dice(0.3, 0.38)
-    units = furniture.carcass(room.dice, "cabinet", width, depth, min(height, room.height - z))
-    room.put(units, pose.at(y=-depth / 2, z=z))
+def _lean_over(space: Space, basin: Shape, pose: Pose) -> None:
+    """Put in a basin, which whoever scans will probably step up to."""
+    space.room.put(basin, pose)
+    if space.dice.chance(0.8):
+        spot = pose.at(space.dice.around(0.3), -basin.depth / 2 - space.dice(0.15, 0.4))
+        space.sights.append((spot, pose._replace(z=0.3)))
 
 
 def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> None:
-    """Units along a wall, broken by a stove and ended by a refrigerator, with cupboards above."""
-    room, dice = space.room, space.dice
-    depth, top, upper, rise = dice(0.6, 0.68), dice(0.86, 0.94), dice(1.3, 1.5), dice(0.6, 1.0)
-    length = min(dice(1.6, 4.4), max(space.width, space.depth))
-    while not (pose := space.by_wall(length, depth, 2.2, clear=0.7)):
+    """Units along a wall, from a refrigerator past a stove, and perhaps round the corner."""
+    room, dice, run = space.room, space.dice, _Run(space)
+    length = min(dice(1.5, 4.2), max(space.width, space.depth))
+    while not (pose := space.by_wall(length, run.depth, 2.2, clear=0.7)):
         if (length := length - 0.45) < 0.9:
             return
-    way, left, cupboards = dice.pick(-1, 1), length, dice.chance(0.8)
+    way, left = (1 if space.holds(pose.at(length / 2 + 0.4)) else -1), length
 
     def take(width: float) -> Pose:
         nonlocal left
         left -= width
-        return pose.at(way * (left + width / 2 - length / 2), depth / 2)
+        return pose.at(way * (left + width / 2 - length / 2))
 
     if appliances and left > 2.0 and dice.chance(0.6):
         fridge = room.vary(furniture.refrigerator(dice))
-        wall = take(min(fridge.width, 1.0) + 0.05)
-        room.put(fridge, wall.at(y=-fridge.depth / 2 - 0.04))
-        if cupboards and fridge.height < 1.8 and dice.chance(0.4):
-            _wall_units(room, wall, fridge.width, 1.85, upper + rise - 1.7)
-    above = left
-    if cupboards:
-        _wall_units(room, pose.at(way * (above - length) / 2, depth / 2), above, upper, rise)
+        place = take(min(fridge.width, 1.0) + 0.05)
+        room.put(fridge, place.at(y=(run.depth - fridge.depth) / 2 - 0.04))
+        if fridge.height < 1.8 and dice.chance(0.4):
+            run.cupboards(place, fridge.width, 1.85)
+    if left > 2.0 and dice.chance(0.2):
+        larder = furniture.carcass(dice, "cabinet", dice(0.45, 0.8), run.depth, dice(2.0, 2.3))
+        room.put(larder, take(larder.width))
+    run.cupboards(pose.at(way * (left - length) / 2), left, run.upper)
     if appliances and left > 2.1 and dice.chance(0.6):
         if dice.chance(0.6):
             width = dice(0.35, min(left - 1.7, 1.0))
-            _units(room, take(width).at(y=-depth / 2), width, depth, top, sink=False)
+            run.base(take(width), width, sink=False)
         stove = fixtures.stove(dice)
-        wall = take(stove.width)
-        room.put(stove, wall.at(y=-stove.depth / 2))
-        hood = Shape(None, stove.width, 0.46, 0.4).slab(0, dice(0.12, 0.42))
-        room.put(hood, wall.at(y=-0.23, z=upper + dice(-0.02, 0.1)))
+        run.cooker(take(stove.width), stove)
     width = left
-    _units(room, take(width).at(y=-depth / 2), width, depth, top, sink)
+    run.base(take(width), width, sink)
+
+    wing = dice(0.7, 2.2)
+    corner = pose.at(way * (run.depth - length) / 2, -(run.depth + wing) / 2, yaw=way * QUARTER)
+    if dice.chance(0.65):
+        space.walkways.pop()
+        if space.claim(corner, wing, run.depth, 2.2):
+            run.joined = {tier: whole for tier, whole in run.joined.items() if dice.chance(0.6)}
+            run.base(corner, wing, sink=False)
+            if not space.holds(corner.at(y=run.depth / 2 + 0.3)):
+                run.cupboards(corner, wing, run.upper)
+        space.keep_clear(pose.at(y=-run.depth / 2 - 0.35), length, 0.7)
 
 
 def island(space: Space) -> None:
     """Or a reception desk."""
     room, dice = space.room, space.dice
-    width, depth, top = dice(1.1, 2.6), dice(0.6, 0.95), dice(0.88, 1.1)
-    if pose := space.in_open(width + 0.3, depth + 0.7, top, askew=0):
-        _units(room, pose, width, depth, top, sink=dice.chance(0.2))
+    run, width = _Run(space), dice(1.1, 2.6)
+    run.depth, run.top = dice(0.6, 0.95), dice(0.88, 1.1)
+    if pose := space.in_open(width + 0.3, run.depth + 0.7, run.top, askew=0):
+        run.base(pose, width, sink=dice.chance(0.2))
         stool = seating.stool(dice)
         for x in spread(width, dice.pick(0, 0, 2, 3)):
-            room.put(stool, pose.at(x, depth / 2 + 0.25))
+            room.put(stool, pose.at(x, run.depth / 2 + 0.25))
 
 
 def washing(space: Space, basins: int = 1) -> None:
@@ -85,15 +128,15 @@ def washing(space: Space, basins: int = 1) -> None:
         if not (pose := space.by_wall(width, depth, 1.9, clear=0.4)):
             return
         for x in spread(width, basins):
-            room.put(sink, pose.at(x))
+            _lean_over(space, sink, pose.at(x))
     else:
         width, depth, top = basins * dice.skewed(0.62, 1.5), dice(0.5, 0.6), dice(0.78, 0.9)
         if not (pose := space.by_wall(width, depth, 1.9, clear=0.4)):
             return
         worktop = fixtures.worktop(dice, width, depth)
-        if basins == 1 and dice.chance(0.8):
+        if dice.chance(0.9 if basins == 1 else 0.3):
             vanity = furniture.carcass(dice, "cabinet", width, depth - 0.03, top - 0.04)
-            if width < 1.1 or dice.chance(0.6):
+            if width < 1.2 or dice.chance(0.7):
                 vanity.parts += [part._replace(z=part.z + top) for part in worktop.parts]
                 worktop.parts = []
             room.put(vanity, pose)
@@ -101,7 +144,7 @@ def washing(space: Space, basins: int = 1) -> None:
         strew(room, worktop, pose.at(z=top), 3)
         sink = fixtures.inset_sink(dice, False)
         for x in spread(width, basins):
-            room.put(sink, pose.at(x, z=top))
+            _lean_over(space, sink, pose.at(x, z=top))
     if dice.chance(0.8):
         mirror = fixtures.mirror(dice)
         room.put(mirror, pose.at(y=(depth - mirror.depth) / 2, z=dice(1.0, 1.2)))
@@ -112,21 +155,24 @@ def bathing(space: Space) -> None:
     room, dice = space.room, space.dice
     side = int(space.depth < space.width)
     width = space.length(side) if space.length(side) < 1.75 else dice(1.35, 1.7)
-    if dice.chance(0.7):
+    if dice.chance(0.78):
         tub = room.vary(fixtures.bathtub(dice, width - 0.02), fitted=True)
     else:
         width = dice(0.8, 1.2)
         tub = Shape(None, width, 0.85, 0.12).basin((0, 0, 0), (width, 0.85, 0.12), 0.06, 0.09, 0, 1)
     if not (pose := space.by_wall(width, tub.depth, 2.0, side=side + dice.pick(0, 2))):
         return
-    room.put(tub, pose)
+    _lean_over(space, tub, pose)
     for end in (-1, 1):
         place = pose.at(end * (width / 2 + 0.05))
         if dice.chance(0.6) and space.claim(place, 0.1, tub.depth, room.height):
             room.put(Shape(None, 0.1, tub.depth, room.height).slab(0, room.height), place)
-    if dice.chance(0.75):
-        rail, front = dice(1.8, 2.05), pose.at(y=-tub.depth / 2 + dice(-0.06, 0.08))
-        drawn, low = min(dice.pick(dice(0.3, 0.6), dice(0.3, 1.6)), width), dice.skewed(0.03, 0.45)
+    if dice.chance(0.88):
+        rail, front = dice(1.85, 2.1), pose.at(y=-tub.depth / 2 + dice(-0.06, 0.08))
+        drawn, low = (
+            min(dice.pick(dice(0.25, 0.55), dice.skewed(0.3, 1.6)), width),
+            dice.skewed(0.02, 0.35),
+        )
         curtain = room.vary(fixtures.curtain(dice, "shower curtain", drawn, rail - low), True)
         room.put(curtain, front.at(dice.pick(-1, 1) * (width - drawn) / 2, z=low))
         room.put(Shape(None, width, 0.035, 0.035).slab(0, 0.035), front.at(z=rail))

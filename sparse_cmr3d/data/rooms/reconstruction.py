@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.data.rooms.parts import Dice
+from sparse_cmr3d.data.rooms.parts import SHELL, Dice
+from sparse_cmr3d.data.rooms.room import Room
 from sparse_cmr3d.data.rooms.surfaces import Patches
 
 LATTICE = 32  # smooth noise interpolates a lattice of this many random numbers a side
@@ -13,17 +14,38 @@ NOISE = LATTICE**3
 THIN = 0.05
 
 
+def lost_legs(room: Room, damage: float) -> np.ndarray:
+    """(items,) the height below which each leaves no trace: chrome and black legs often do not."""
+    dice, heights = room.dice, np.full(len(room.items), -1.0)
+    chance = dice.skewed(0.05, 1) * damage
+    for index, (label, _, shape, _) in enumerate(room.items):
+        if label == "chair" and shape.width < 0.7 and dice.chance(chance):
+            heights[index] = dice(0.05, 0.5)
+        elif label in ("table", "desk") and dice.chance(chance / 2):
+            heights[index] = dice(0.05, (shape.top or 0.4) - 0.12)
+    return heights
+
+
 def reconstruct(
-    patches: Patches, parts: np.ndarray, count: int, damage: float, dice: Dice, noise: np.ndarray
+    patches: Patches,
+    parts: np.ndarray,
+    bare: np.ndarray,
+    count: int,
+    damage: float,
+    dice: Dice,
+    noise: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(count, 3) points and the part that each lies on. The patches are changed in place."""
+    """(count, 3) points and the part that each lies on. The patches are changed in place.
+
+    ``bare`` is (P,): the height below which each part is lost.
+    """
     geometry, part = patches
     girth = np.median(np.stack([parts["width"], parts["depth"], parts["height"]]), 0)
     thinness = (1.3 - girth / THIN).clip(0, 1) * (girth < THIN)
-    lost = (thinness * dice(0.1, 1.1) + dice(0, 0.2)) * damage
-    lumps = parts["soft"] + dice.skewed(0.003, 0.022) * damage
-    swell = dice(0, 0.009) * damage
-    _weather(geometry, part, np.maximum(parts["frail"], lost), lumps, swell, noise)
+    lost = (thinness * dice(0.1, 1.1) + dice(0, 0.23)) * damage
+    lumps = parts["soft"] + dice.skewed(0.006, 0.034) * damage
+    swell = (dice(0, 0.009) + thinness * dice(0, 0.012)) * damage
+    _weather(geometry, part, np.maximum(parts["frail"], lost), bare, lumps, swell, noise)
 
     detail = np.zeros(len(geometry), np.float32)
     cell, strength = dice(0.045, 0.085), min(dice(0.4, 1.0) * damage, 1.0)
@@ -33,10 +55,13 @@ def reconstruct(
         _smooth(geometry, cell, dice(1000, 1001), strength, cells, slots, detail)
 
     # Simplifying a mesh leaves more vertices on edges than on planes; evened-out scans do not.
-    weights = geometry[:, 6] ** 2 * (1 + np.float32(dice.pick(0, 1, 1, 1) * dice(0.5, 3)) * detail)
+    weights = geometry[:, 6] ** 2 * (
+        1 + np.float32(dice.pick(0, 1, 1, 1) * dice(0.5, 3.5)) * detail
+    )
+    weights *= np.where(parts["kind"] == SHELL, dice(0.65, 1), 1).astype(np.float32)[part]
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     _scatter(geometry, weights.cumsum(dtype=np.float64), noise, points, source)
-    warp, grain = dice.skewed(0.01, 0.11) * damage, dice.skewed(0.001, 0.009) * damage
+    warp, grain = dice.skewed(0.015, 0.14) * damage, dice.skewed(0.0005, 0.008) * damage
     _warp(points, warp, grain, noise)
     return points, part[source]
 
@@ -61,8 +86,9 @@ def _weather(
     geometry: np.ndarray,
     part: np.ndarray,
     frail: np.ndarray,
+    bare: np.ndarray,
     lumps: np.ndarray,
-    swell: float,
+    swell: np.ndarray,
     noise: np.ndarray,
 ) -> None:
     """Eat holes into frail parts, and make every surface a little fat and lumpy."""
@@ -70,9 +96,9 @@ def _weather(
         x, y, z = geometry[row, 0], geometry[row, 1], geometry[row, 2]
         fine = _smooth_noise(noise, 9.0 * x, 9.0 * y, 9.0 * z) - 0.5
         broad = _smooth_noise(noise, 3.0 * y, 3.0 * z, 3.0 * x)
-        if broad + 0.25 * fine < frail[part[row]]:
+        if broad + 0.25 * fine < frail[part[row]] or z + 0.2 * (broad - 0.5) < bare[part[row]]:
             geometry[row, 6] = 0
-        shift = swell + lumps[part[row]] * (fine + broad - 0.5)
+        shift = swell[part[row]] + lumps[part[row]] * (fine + broad - 0.5)
         for axis in range(3):
             geometry[row, axis] += shift * geometry[row, 3 + axis]
 

@@ -1,7 +1,7 @@
 """A room being furnished: what stands in it, and where there is still space."""
 
 import math
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,14 @@ from sparse_cmr3d.data.rooms.parts import QUARTER, Dice, Part, Pose, Shape, spre
 from sparse_cmr3d.data.rooms.surfaces import PART
 
 Bounds = tuple[float, float, float, float, float, float]  # x, y and z, each from and to
-TRIES = 10
+TRIES = 14
 
 
 class Item(NamedTuple):
     label: str | None
     pose: Pose
     shape: Shape
+    whole: int  # the item whose box it shares: mostly itself
 
 
 class Room:
@@ -25,14 +26,17 @@ class Room:
 
     def __init__(self, dice: Dice, library: Library, clutter: float) -> None:
         self.dice, self.library = dice, library
-        self.mess = clutter * dice(0.2, 1.8)
+        self.mess = clutter * dice.skewed(0.3, 2.8)
         self.height = dice.skewed(2.35, 3.3)
         self.has_ceiling = dice.chance(0.4)  # in the scan: most people never point the camera up
         self.spaces: list[Space] = []
         self.items: list[Item] = []
 
-    def put(self, shape: Shape, pose: Pose) -> None:
-        self.items.append(Item(shape.label, pose, shape))
+    def put(self, shape: Shape, pose: Pose, joins: int | None = None) -> int:
+        """Add an object, or a piece of the one that it ``joins``. Returns the object's number."""
+        whole = len(self.items) if joins is None else joins
+        self.items.append(Item(shape.label, pose, shape, whole))
+        return whole
 
     def vary(self, shape: Shape, fitted: bool = False) -> Shape:
         """The shape, or a mesh in its stead: of about its own size, or the shape's if fitted."""
@@ -42,8 +46,8 @@ class Room:
         """(P,) `PART` records in the room's axes, and the item that each belongs to."""
         numbers = chain.from_iterable(part for item in self.items for part in item.shape.parts)
         parts = np.fromiter(numbers, np.float64).reshape(-1, len(Part._fields)).view(PART)[:, 0]
-        owner = np.repeat(np.arange(len(self.items)), [len(i.shape.parts) for i in self.items])
-        x, y, z, yaw = np.array([item.pose for item in self.items])[owner].T
+        counts = [len(item.shape.parts) for item in self.items]
+        x, y, z, yaw = np.repeat([item.pose for item in self.items], counts, 0).T
         cos, sin = np.cos(yaw), np.sin(yaw)
         parts["x"], parts["y"] = (
             x + parts["x"] * cos - parts["y"] * sin,
@@ -51,7 +55,7 @@ class Room:
         )
         parts["z"] += z
         parts["yaw"] += yaw
-        return parts, owner
+        return parts, np.repeat([item.whole for item in self.items], counts)
 
 
 def bounds(pose: Pose, width: float, depth: float, height: float) -> Bounds:
@@ -89,11 +93,22 @@ class Space:
         x0, x1, y0, y1, _, _ = self.inside
         return x0 - 0.2 < pose.x < x1 + 0.2 and y0 - 0.2 < pose.y < y1 + 0.2
 
+    def covered(self) -> float:
+        """The area of floor that is taken."""
+        return sum((b[1] - b[0]) * (b[3] - b[2]) for b in self.taken if b[4] == 0)
+
+    def bare(self, side: int) -> float:
+        """The share of a wall that nothing tall stands against."""
+        strip = bounds(self.wall(side).at(z=1.4), self.length(side), 0.1, 0.1)
+        axis = side % 2 * 2
+        hidden = sum(box[axis + 1] - box[axis] for box in self.taken if overlap(box, strip))
+        return 1 - hidden / self.length(side)
+
     def is_free(self, box: Bounds) -> bool:
         x0, x1, y0, y1, _, _ = self.inside
         if box[0] < x0 or box[1] > x1 or box[2] < y0 or box[3] > y1:
             return False
-        return not any(overlap(box, other) for other in self.taken + self.walkways)
+        return not any(map(overlap, chain(self.taken, self.walkways), repeat(box)))
 
     def claim(self, pose: Pose, width: float, depth: float, height: float) -> bool:
         """Take a box of space if it is free."""
@@ -148,10 +163,10 @@ class Space:
                 return pose
         return None
 
-    def outline(self, step: float) -> list[tuple[float, float]]:
+    def outline(self, step: float) -> list[Pose]:
         """Points along the walls."""
         return [
-            self.wall(side).at(x)[:2]
+            self.wall(side).at(x, z=0.8)
             for side in range(4)
             for x in spread(self.length(side), math.ceil(self.length(side) / step))
         ]

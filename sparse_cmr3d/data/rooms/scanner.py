@@ -5,47 +5,53 @@ import math
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.data.rooms.parts import SHELL
-from sparse_cmr3d.data.rooms.room import Room
+from sparse_cmr3d.data.rooms.parts import SHELL, Pose
+from sparse_cmr3d.data.rooms.room import Room, Space
 from sparse_cmr3d.data.rooms.surfaces import LOWEST_CAMERA, Patches
 
 # A view is a short sweep of the camera from one spot, so it is wider than a single frame.
 VIEW = np.dtype([(name, np.float64) for name in ("x", "y", "z", "yaw", "pitch", "rise", "reach")])
 HALF_WIDTH = 1.15  # the tangent of half a view's width; a view's "rise" is that of half its height
 NEAREST = 0.35
+GRAZING = 0.2  # the cosine of the most slanted surface that returns a depth
 RUN = 32  # patches that are culled together
 
 
 def walk(room: Room, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
     dice = room.dice
-    pitch, reach = dice(-0.72, -0.3), dice(3.0, 5.0)
+    pitch, reach, rise = dice(-0.75, -0.3), dice(2.8, 4.8), dice(0.55, 0.9)
     haste = min(dice.skewed(0, 0.6) * damage, 0.8)
     looks_up = dice.pick(0, 0, 0.05, 0.15, 0.3)
     views = []
     for space in room.spaces:
-        if not space.entered:
-            continue
-        spots = space.standing_spots()
-        targets = space.outline(1.9)
-        targets += [(i.pose.x, i.pose.y) for i in room.items if i.label and space.holds(i.pose)]
-        targets += [spot[:2] for spot in spots[: 2 + int(space.area / 5)]]
-        dice.shuffle(targets)
-        wanted = max(5, round(min(len(targets), 14 + space.area * 0.6, 44) * (1 - haste)))
-        sights = [(spot, target[:2]) for spot, target in space.sights]
-        for x, y in targets[:wanted]:
-            distance = dice(1.0, 2.4)
-            spot = min(
-                dice.sample(spots, min(len(spots), 5)),
-                key=lambda spot: abs(math.hypot(x - spot.x, y - spot.y) - distance),
-            )
-            sights.append((spot, (x, y)))
-        for spot, (x, y) in sights:
-            yaw = math.atan2(y - spot.y, x - spot.x) + dice.around(0.25)
-            tilt = dice(-0.1, 0.3) if dice.chance(looks_up) else pitch + dice(-0.3, 0.15)
-            place = (spot.x + dice.around(0.1), spot.y + dice.around(0.1), dice(LOWEST_CAMERA, 1.7))
-            views.append((*place, yaw, tilt, dice(0.7, 1.0), reach * dice(0.85, 1.1)))
+        for spot, target in _sights(space, haste) if space.entered else ():
+            x, y, height = target.x - spot.x, target.y - spot.y, dice(LOWEST_CAMERA, 1.7)
+            # People keep to a habitual slant, and only half turn it to what they look at.
+            tilt = (pitch + math.atan2(target.z - height, math.hypot(x, y))) / 2 + dice(-0.25, 0.1)
+            if dice.chance(looks_up):
+                tilt = dice(-0.1, 0.3)
+            place = (spot.x + dice.around(0.1), spot.y + dice.around(0.1), height)
+            yaw = math.atan2(y, x) + dice.around(0.25)
+            views.append((*place, yaw, tilt, rise * dice(0.85, 1.1), reach * dice(0.85, 1.1)))
     return np.array(views, VIEW)
+
+
+def _sights(space: Space, haste: float) -> list[tuple[Pose, Pose]]:
+    """Where to stand in a space, and what to look at from there."""
+    dice, spots = space.dice, space.standing_spots()
+    targets = space.outline(2.2) + spots[: 1 + int(space.area / 8)]
+    for item in space.room.items:
+        if item.label and space.holds(item.pose):
+            targets.append(item.pose.at(z=item.shape.height / 2))
+    dice.shuffle(targets)
+    wanted = max(5, round(min(len(targets), 14 + space.area * 0.6, 40) * (1 - haste)))
+    sights = list(space.sights)
+    for target in targets[:wanted]:
+        distance, choice = dice(0.9, 2.3), dice.choices(spots, k=5)
+        misfit = [abs(math.dist(target[:2], spot[:2]) - distance) for spot in choice]
+        sights.append((choice[misfit.index(min(misfit))], target))
+    return sights
 
 
 def visible(patches: Patches, parts: np.ndarray, views: np.ndarray, focal: int) -> Patches:
@@ -127,7 +133,7 @@ def _look(
                 if seen[row]:
                     continue
                 distance = math.sqrt(x * x + y * y + z * z)
-                if NEAREST < distance < view.reach and facing > 0.15 * distance:
+                if NEAREST < distance < view.reach and facing > GRAZING * distance:
                     # A slanted surface's own patches stand in front of each other by this much.
                     slack = 0.8 * max(patch[6], depth / focal) * distance / facing
                     waiting[count, 0], waiting[count, 1], waiting[count, 2] = row, int(v), int(u)

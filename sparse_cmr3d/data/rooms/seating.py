@@ -114,7 +114,7 @@ def sofa(dice: Dice) -> Shape:
 
 def bed(dice: Dice) -> Shape:
     width = dice.pick(0.95, 1.0, 1.4, 1.55, 1.6, 1.9) + dice.around(0.07)
-    length, top, foot = dice(1.95, 2.2), dice.skewed(0.45, 0.85), dice.skewed(0.01, 0.3)
+    length, top, foot = dice(1.98, 2.28), dice.skewed(0.45, 0.85), dice.skewed(0.01, 0.3)
     shape = Shape("bed", width, length, top, top)
     shape.legs(width / 2 - 0.04, length / 2 - 0.04, foot + 0.1, 0.06)
     shape.box(0, 0, foot, width - 0.05, length - 0.05, max(top - foot - 0.2, 0.05))
@@ -124,7 +124,7 @@ def bed(dice: Dice) -> Shape:
         size = (width * dice(0.5, 0.95), dice(0.4, 1.2), dice(0.1, 0.26))
         place = (0, dice(-0.45, 0.2), top - 0.07)
         shape.box(*place, *size, yaw=dice.around(0.3), puff=0.8, soft=0.11)
-    for end, chance, rise in ((1, 0.75, dice(0.2, 0.85)), (-1, 0.25, dice(-0.05, 0.3))):
+    for end, chance, rise in ((1, 0.82, dice(0.2, 0.95)), (-1, 0.25, dice(-0.05, 0.3))):
         if dice.chance(chance):
             y, low = end * length / 2, dice.pick(foot, top - 0.15)
             shape.box(0, y, low, width + dice(0, 0.15), dice(0.04, 0.1), top + rise - low)

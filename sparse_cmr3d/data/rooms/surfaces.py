@@ -117,7 +117,7 @@ def _place(part: Part, out: np.ndarray, start: int, stop: int) -> None:
     upright, leaning = math.cos(part.lean), math.sin(part.lean)
     facing = -1.0 if part.kind == HOLLOW else 1.0
     per_x, per_y, per_z = 1 / part.width, 1 / part.depth, 1 / part.height
-    pleat = 22 + 1000 * part.folds % 25  # any spread of wavelengths will do
+    pleat = 18 + 10_000 * part.folds % 26  # any spread of wavelengths will do
     for row in range(start, stop):
         u, v, level = out[row, 0], out[row, 1], (out[row, 2] + 1) / 2
         scale = (part.taper + (1 - part.taper) * level) / 2
@@ -128,7 +128,7 @@ def _place(part: Part, out: np.ndarray, start: int, stop: int) -> None:
         nx += 4 * part.bend * u * per_x * ny
         if part.folds:
             phase = pleat * x + 1.5 * math.sin(7 * x + 0.6 * z + part.x)
-            y += part.folds * math.sin(phase)
+            y += part.folds * math.sin(phase) * (1.1 - 0.4 * level)
             nx -= 0.5 * part.folds * pleat * math.cos(phase) * ny
         y, z = y * upright + z * leaning, z * upright - y * leaning
         ny, nz = ny * upright + nz * leaning, nz * upright - ny * leaning

@@ -32,6 +32,7 @@ LICENCES = {
 # The first pattern found in a model's name decides its folder.
 FOLDERS = (
     (None, r"deck chair|beach chair|relax|ryokan|baby|child|tennis|mezzanine|opened|trestles"),
+    (None, r"armchair ottoman|changing table"),
     (None, r"pool lounge|corner (cab|bath)|upper|hanging l|pendant|ceiling|street|outdoor|wall"),
     (CLUTTER, r"bedside|wheelchair|stool|dresser|shelves|table fan|desk lamp"),
     ("otherfurniture", r"ottoman|puff|bench$|piano$|radiator|trash ?can|dustbin|recycling bin"),
