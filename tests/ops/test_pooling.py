@@ -4,10 +4,9 @@ import pytest
 import torch
 from torch import nn
 
-from sparse_cmr3d.ops.cpu.pooling import grouped_mlp
 from sparse_cmr3d.ops.dispatch import backend
 from sparse_cmr3d.ops.norm import norm_affine
-from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
+from sparse_cmr3d.ops.pooling import grouped_mlp, pair_linear, pair_moments, pair_pool, pooled_mlp
 
 PRECISIONS = [torch.float32, torch.bfloat16]
 # scenes, sources, centres, neighbours, widths
@@ -221,11 +220,11 @@ def test_input_that_would_be_read_out_of_bounds_is_refused():
         pair_pool(hidden, neighbors.clamp(min=0), *tensors[5:])
 
 
-@pytest.mark.parametrize("channels", [3, 7])
+@pytest.mark.parametrize("channels", [3, 7, 20])
 @pytest.mark.parametrize(
     ("precision", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)]
 )
-def test_a_narrow_first_layer_is_right_when_applied_to_each_pair(channels, precision, tolerance):
+def test_grouped_mlp_equals_three_layers_on_every_pair(channels, precision, tolerance):
     neighbors, tensors = make_case(2, 60, 33, 20, (24, 16, 40), precision)
     source, center = torch.randn(2, 60, channels), torch.randn(2, 33, 3)
     layers = [(w, torch.randn(len(w))) for w in (torch.randn(24, channels), *tensors[4::3])]
