@@ -35,7 +35,6 @@ def gather_matmul(
     output, index = empty(len(table), width, dtype=rows.dtype), as_array(table)
     shift = np.empty(0, np.float32) if bias is None else _widened(bias.float(), LANES)
     added = output[:0] if residual is None else _widened(residual.to(features.dtype), LANES)
-
     parts = min(2 * torch.get_num_threads(), len(table))
 
     def convolve(part: int) -> None:
@@ -44,7 +43,7 @@ def gather_matmul(
         _convolve(rows, weights, index[own], shift, added[own], output[own], sums)
 
     run_parts(convolve, parts)
-    return as_tensor(output)[:, :outputs]
+    return as_tensor(output[:, :outputs])
 
 
 def weight_gradient(features: Tensor, gradient: Tensor, table: Tensor) -> Tensor:
@@ -59,7 +58,7 @@ def weight_gradient(features: Tensor, gradient: Tensor, table: Tensor) -> Tensor
         _correlate(rows, slopes, index, part, parts, total, left, right)
 
     run_parts(correlate, parts)
-    return as_tensor(total)[:, : features.shape[1], : gradient.shape[1]]
+    return as_tensor(total[:, : features.shape[1], : gradient.shape[1]])
 
 
 def _widened(tensor: Tensor, multiple: int, rows: int = 0) -> np.ndarray:

@@ -30,7 +30,7 @@ def neighbor_map(keys: Tensor, starts: Tensor) -> Tensor:
 
 
 @njit(cache=True, nogil=True)
-def _sort_scene(points: np.ndarray, keys: np.ndarray, order: np.ndarray, scale: float) -> None:
+def _sort_scene(points: np.ndarray, keys: np.ndarray, order: np.ndarray, scale: np.float32) -> None:
     """A radix sort, lowest digit first. Its even number of passes ends in the arrays given."""
     for i in range(len(points)):
         key = 0

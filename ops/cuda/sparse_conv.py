@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Sparse convolution in Triton, as matrix products whose left rows are fetched through the table.
 
 Missing voxels are masked to zeros. Only the weight's gradient is added up atomically.
@@ -70,8 +71,8 @@ kernel = triton.jit(do_not_specialize=["targets", "sources"])
 @triton.jit
 def _sources(table, row, tap, targets, sources, taps):
     """The rows that a tap joins to these, and whether there is one."""
-    source = tl.load(table + row * taps + tap, mask=row < targets, other=-1)
-    return source.to(tl.int64), (source >= 0) & (source < sources)
+    source = tl.load(table + row * taps + tap, mask=row < targets, other=0)
+    return source.to(tl.int64), (row < targets) & (source >= 0) & (source < sources)
 
 
 @triton.jit

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs
 """Voxel keys and neighbour tables in Triton."""
 
 import torch

@@ -160,8 +160,8 @@ class SparseUNet(Backbone):
 
         index = geometry.seeds.long()
         position = gather_rows(points, index)
-        sizes = 2 << torch.arange(len(stages), device=points.device)
-        places = self._offsets(position[:, :, None] / sizes[:, None]).flatten(2)
+        sizes = position.new_full((len(stages), 1), 2).cumprod(0)
+        places = self._offsets(position[:, :, None] / sizes).flatten(2)
         own = functional.pad(torch.cat([places, gather_rows(features, index)], 2), (0, self.spare))
         parts = [
             voxels.index_select(0, rows.flatten()).unflatten(0, rows.shape)
