@@ -1,7 +1,8 @@
 """A scan as models expect it: metres, z up, walls along the axes, an even density, no strays."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -13,8 +14,7 @@ from sparse_cmr3d.scans.read import read_scan
 from sparse_cmr3d.scans.sampling import BITS, sample_faces, scramble, sum_by_key, thin, voxel_keys
 from sparse_cmr3d.scans.scan import Scan, chunks, naming
 
-# Metres. Off round numbers, so that rounded coordinates do not lie on the voxels' faces.
-VOXELS = 0.01013 * np.sqrt(2) ** np.arange(5)
+VOXELS = 0.01 * np.sqrt(2) ** np.arange(5)  # metres
 ROOM_VOXELS = 80_000  # twice what a model draws
 
 
@@ -43,9 +43,7 @@ def prepare(
 def level(scan: Scan, frame: Frame) -> Levelled:
     """Keep the mean of each voxel, so that no part of the scan outweighs the rest."""
     surface = sample_faces(scan, spacing=VOXELS[1] / frame.scale)
-    # The grid follows the points, so a copy in other units, axes or order keeps the same ones.
-    middle = tuple(np.median(column) for column in surface.points.T)
-    grid = Frame(frame.up, frame.units, middle)
+    grid = _grid(surface.points, frame)
     size = _voxel_size(grid.to_model(thin(surface.points, 1_000_000)))
 
     parts: list[tuple[np.ndarray, np.ndarray]] = []
@@ -69,6 +67,26 @@ def level(scan: Scan, frame: Frame) -> Levelled:
         len(scan.points),
         scan.dropped,
     )
+
+
+def _grid(points: np.ndarray, frame: Frame) -> Frame:
+    """A frame fixed to the points by their moments, which no estimate's noise enters.
+
+    So a copy of a scan that is moved, turned, scaled or sorted is cut into the very same voxels.
+    """
+    some = thin(points, 100_000)
+    rough = Frame(frame.up, frame.units, tuple(np.median(some, 0)))
+    reach = 10 * np.percentile(np.linalg.norm(rough.to_model(some), axis=1), 90)
+
+    def near(grid: Frame) -> Iterator[np.ndarray]:
+        for rows in chunks(len(points)):
+            part = grid.to_model(points[rows])
+            yield part.compress(np.einsum("ij,ij->i", part, part) <= reach**2, 0)
+
+    sums = np.sum([(*np.ones(len(part)) @ part, len(part)) for part in near(rough)], 0)
+    centred = replace(rough, origin=tuple(rough.to_file(sums[:3] / sums[3])))
+    skew = np.sum([np.einsum("ij,ij->i", part, part) @ part for part in near(centred)], 0)
+    return replace(centred, turn=np.arctan2(skew[1], skew[0]))
 
 
 def _voxel_size(points: np.ndarray) -> float:
