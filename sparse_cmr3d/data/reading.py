@@ -17,6 +17,7 @@ DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile, zli
 @contextmanager
 def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Turn a failure to read ``path`` into an `InputError`."""
+    damage = DAMAGE + also
     try:
         yield
     except InputError:
@@ -25,7 +26,7 @@ def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except KeyError as error:
         raise InputError(f"{path}: an entry is missing: {error}") from error
-    except (*DAMAGE, *also) as error:
+    except damage as error:
         raise InputError(f"{path}: truncated or damaged ({error})") from error
 
 

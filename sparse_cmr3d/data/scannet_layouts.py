@@ -95,7 +95,8 @@ class DownloadedScan:
 
     def load(self) -> Scene:
         points, colors = self._read_mesh()
-        return Scene(self.name, points, colors=colors, **self._annotation())
+        instances = self._annotation()["instances"]
+        return Scene(self.name, points, self.boxes.copy(), self.labels.copy(), instances, colors)
 
     def _annotation(self) -> Arrays:
         sources = (self._mesh, self._segments, self._groups, self._info, self._label_table)

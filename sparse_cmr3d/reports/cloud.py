@@ -52,9 +52,10 @@ class Cloud:
 
     def highlighted(self) -> np.ndarray:
         """(N, 3) colours: pale, except that a point in a box takes on its class's."""
-        colors, boxed = 0.45 + 0.5 * self.colors, self.labels >= 0
+        grey, boxed = self.colors @ np.full((3, 1), 1 / 3, np.float32), self.labels >= 0
+        colors = 0.48 + 0.28 * self.colors + 0.2 * grey
         tints = 0.45 + 0.55 * class_colors(self.labels.max(initial=0) + 1)[self.labels[boxed]]
-        colors[boxed] = tints * (0.45 + 0.62 * colors[boxed].mean(1, keepdims=True)).clip(max=1)
+        colors[boxed] = tints * (0.78 + 0.22 * grey[boxed])
         return colors
 
     def select(self, mask: np.ndarray) -> Self:
@@ -65,7 +66,7 @@ class Cloud:
         return self.select(self.points[:, 2] <= self.cut)
 
     def without_near_walls(self) -> Self:
-        """Lower the walls that hide a room from +x and -y: those with no scan in front of them."""
+        """Lower the walls that hide a room from +x and -y: those with scan only behind them."""
         if len(self.points) == 0:
             return self
         ground = self.points[:, :2] - [self.points[:, 0].min(), self.points[:, 1].min()]
@@ -74,11 +75,15 @@ class Cloud:
         cells = (ground / size).astype(np.intp).T + reach
         filled = np.zeros(cells.max(1) + reach + 1, bool)
         filled[*cells] = True
-        behind = np.ones_like(filled)
-        for axis, away in ((0, -1), (1, 1)):
-            behind &= sum(np.roll(filled, away * step, axis) for step in range(4, reach + 1)) > 1
+        hiding = np.zeros_like(filled)
+        for axis, towards_eye in ((0, 1), (1, -1)):
+            in_front, behind = (
+                sum(np.roll(filled, -way * step, axis) for step in range(4, reach + 1)) > 1
+                for way in (towards_eye, -towards_eye)
+            )
+            hiding |= behind & ~in_front
         low = self.points[:, 2] < self.floor + 0.3
-        return self.select(behind[*cells] | low | (self.labels >= 0))
+        return self.select(~hiding[*cells] | low | (self.labels >= 0))
 
 
 def _labels(points: np.ndarray, found: Detections) -> np.ndarray:

@@ -34,7 +34,7 @@ def save_page(
     }
     page = Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
         title=html.escape(printable(title)),
-        facts=f"{plural(len(found), 'object')} in {plural(len(points), 'point')}",
+        facts=plural(len(found), "object"),
         scene=json.dumps(scene).replace("<", "\\u003c"),
         plotly=_plotly_js().read_text("utf-8"),
     )

@@ -29,8 +29,7 @@ def draw(
         figure = _room(cloud, found, content)
     top = figure.bbox.height
     write(figure, MARGIN, top - 34, printable(title, 80), 18, weight="bold")
-    facts = f"{plural(len(found), 'object')} in {plural(len(points), 'point')}"
-    write(figure, MARGIN, top - 64, facts, 11, color=MUTED)
+    write(figure, MARGIN, top - 64, plural(len(found), "object"), 11, color=MUTED)
     return figure
 
 

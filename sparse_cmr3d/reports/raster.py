@@ -3,14 +3,21 @@
 import numpy as np
 
 NOWHERE = -1
+WIDEST_POINT = 0.07  # its radius in metres
 
 
 def render(
-    pixels: np.ndarray, nearness: np.ndarray, colors: np.ndarray, width: int, height: int
+    pixels: np.ndarray,
+    nearness: np.ndarray,
+    colors: np.ndarray,
+    width: int,
+    height: int,
+    scale: float,
 ) -> np.ndarray:
     """A (height, width, 4) uint8 image of points on white, its first row at the bottom.
 
     ``pixels`` is (N, 2), ``nearness`` (N,) metres towards the eye, ``colors`` (N, 3) from 0 to 1.
+    ``scale`` is pixels to a metre.
     """
     column, row = np.floor(pixels).astype(np.intp).T
     seen = np.flatnonzero((column >= 0) & (column < width) & (row >= 0) & (row < height))
@@ -22,7 +29,7 @@ def render(
     # Ranked from far to near, the point that shows in a pixel is the highest to reach it.
     ranks = np.full(height * width, NOWHERE, np.int32)
     np.maximum.at(ranks, row * width + column, np.arange(len(seen), dtype=np.int32))
-    radius = _radius(column, row)
+    radius = max(1, min(_radius(column, row), round(WIDEST_POINT * scale)))
     ranks = _spread(ranks.reshape(height, width), radius)
 
     # The background comes last in both tables, where `NOWHERE` finds it.
@@ -41,7 +48,7 @@ def _radius(column: np.ndarray, row: np.ndarray) -> int:
     tile = 16
     counts = np.bincount(row // tile * (column.max() // tile + 1) + column // tile)
     spacing = tile / np.sqrt(np.median(counts[counts > 0]))
-    return int(np.clip(round(1.5 * spacing), 1, 6))
+    return min(round(1.5 * spacing), 6)
 
 
 def _spread(ranks: np.ndarray, radius: int) -> np.ndarray:

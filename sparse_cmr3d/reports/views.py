@@ -47,7 +47,7 @@ class View:
     def draw_points(self, cloud: Cloud) -> None:
         left, bottom, width, height = self.area
         pixels, nearness = self.project(cloud.points) - (left, bottom), cloud.points @ self.axes[2]
-        image = render(pixels, nearness, cloud.highlighted(), width, height)
+        image = render(pixels, nearness, cloud.highlighted(), width, height, self.scale)
         self.figure.figimage(image, left, bottom, origin="lower", zorder=0)
 
     def draw_boxes(self, found: Detections) -> None:
@@ -77,11 +77,11 @@ class View:
             text += f" {top_scores[box]:.2f}" if scores else ""
             half = np.array([0.29 * len(text) + 0.4, 0.75]) * em
             low, high = self.area[:2] + half, np.add(self.area[:2], self.area[2:]) - half
-            for spot in _spots(tops[box], half).clip(low, high):
-                if (np.abs(taken[:, :2] - spot) >= taken[:, 2:] + half).any(1).all():
-                    taken = np.vstack([taken, [*spot, *half]])
+            for x, y in _spots(tops[box], half).clip(low, high):
+                if (np.abs(taken[:, :2] - (x, y)) >= taken[:, 2:] + half).any(1).all():
+                    taken = np.vstack([taken, [x, y, *half]])
                     plate = {"facecolor": colors[labels[box]], "linewidth": 0, "pad": size / 5}
-                    write(self.figure, *spot, text, size, color="white", ha="center", bbox=plate)
+                    write(self.figure, x, y, text, size, color="white", ha="center", bbox=plate)
                     break
 
     def draw_ruler(self) -> None:

@@ -1,6 +1,6 @@
 """Boxes as a PLY mesh, to open over the scan in MeshLab or CloudCompare.
 
-Each edge is a thin bar of triangles, because CloudCompare does not read PLY's edge elements.
+Each edge is a thin bar of triangles, because CloudCompare does not draw PLY's edge elements.
 """
 
 from pathlib import Path

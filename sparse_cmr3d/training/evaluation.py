@@ -57,7 +57,7 @@ def evaluate(
             points, predictions = predict([item.sample for item in batch])
             stages = [_suppress(stage, points, classes, protocol) for stage in predictions]
         for item, *kept in zip(batch, *stages, strict=True):
-            outcomes = [_outcome(item.boxes, item.labels, *both, scenes.classes) for both in kept]
+            outcomes = [_outcome(item.objects, both, scenes.classes) for both in kept]
             results.append((item.place, item.source, outcomes))
         if advance:
             advance(len(batch))
@@ -82,16 +82,17 @@ def rescore(
     """
     _check_size(scenes)
     saved = read_predictions(Path(folder).expanduser(), scenes)
+    scenes = saved.scenes
     if protocol and saved.protocol not in (None, protocol):
         raise InputError(
-            f"{folder}: these boxes were kept under {saved.protocol}, "
-            "so score them under that protocol, or run the model again"
+            f"{folder}: these boxes were kept under another protocol, {saved.protocol}: "
+            "leave the protocol out, or run the model again"
         )
     if threshold is None:
         threshold = PAPER_THRESHOLD if saved.threshold is None else saved.threshold
     _check(scenes, saved.classes or scenes.classes, str(folder), threshold)
     outcomes = [
-        _outcome(*scenes.objects(index), *both, scenes.classes)
+        _outcome(scenes.objects(index), both, scenes.classes)
         for index, both in enumerate(saved.found)
     ]
     # Hand-made files name only the classes that they found, so none of the data's is unknown.
@@ -117,8 +118,7 @@ def _check(scenes: Scenes, classes: tuple[str, ...], owner: str, threshold: floa
 class _Item(NamedTuple):
     place: int  # in the dataset
     source: Source
-    boxes: np.ndarray
-    labels: np.ndarray
+    objects: tuple[np.ndarray, np.ndarray]  # boxes and labels
     sample: Sample
 
 
@@ -131,7 +131,7 @@ def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _
     except InputError as error:
         raise InputError(f"{scene.name}: {error}") from error
     source = Source(scene.name, len(scene.points), scene.frame)
-    return _Item(index, source, scene.boxes, scene.labels, sample)
+    return _Item(index, source, (scene.boxes, scene.labels), sample)
 
 
 def _suppress(
@@ -146,16 +146,12 @@ def _suppress(
 
 
 def _outcome(
-    boxes: np.ndarray,
-    labels: np.ndarray,
-    found: Detections,
-    at_50: Detections,
+    objects: tuple[np.ndarray, np.ndarray],
+    kept: tuple[Detections, Detections],
     classes: tuple[str, ...],
 ) -> Outcome:
-    matched = _in_classes(found, classes)
-    return Outcome(
-        boxes, labels, matched, matched if at_50 is found else _in_classes(at_50, classes)
-    )
+    found = _in_classes(kept[0], classes)
+    return Outcome(*objects, found, found if kept[1] is kept[0] else _in_classes(kept[1], classes))
 
 
 def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:

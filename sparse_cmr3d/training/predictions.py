@@ -27,6 +27,7 @@ class Source(NamedTuple):
 
 
 class Saved(NamedTuple):
+    scenes: Scenes  # what the files are of
     found: list[tuple[Detections, Detections]]  # as in `Outcome`, in the files' own classes
     classes: tuple[str, ...]
     protocol: Protocol | None  # known, like the threshold, if an evaluation wrote the files
@@ -63,7 +64,11 @@ def read_predictions(folder: Path, scenes: Scenes) -> Saved:
         folder = folder / FOLDER
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of predictions")
-    paths = [folder / f"{scenes.name(index)}.json" for index in range(len(scenes))]
+    # An evaluation saves a large scan tile by tile, and `detect` saves it whole.
+    tiles = set(_paths(folder, scenes)) - set(_paths(folder, scenes.whole()))
+    if not any(path.is_file() for path in tiles):
+        scenes = scenes.whole()
+    paths = _paths(folder, scenes)
     if missing := [path for path in paths if not path.is_file()]:
         raise InputError(
             f"{missing[0]}: no such file: {len(missing):,} of the data's {len(paths):,} scenes "
@@ -84,7 +89,11 @@ def read_predictions(folder: Path, scenes: Scenes) -> Saved:
             at_50 = _read(folder / AT_50 / path.relative_to(folder), first, frame)
         found.append((boxes, at_50))
     classes = dict.fromkeys(name for boxes, _ in found if len(boxes) for name in boxes.classes)
-    return Saved(found, tuple(classes), protocol, threshold)
+    return Saved(scenes, found, tuple(classes), protocol, threshold)
+
+
+def _paths(folder: Path, scenes: Scenes) -> list[Path]:
+    return [folder / f"{scenes.name(index)}.json" for index in range(len(scenes))]
 
 
 def _read(path: Path, first: Record, frame: Frame | None) -> Detections:

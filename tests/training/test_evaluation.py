@@ -132,6 +132,24 @@ def test_plain_files_are_scored_and_counted_as_listed(tmp_path):
     assert (duplicated["counted"], duplicated["AP@0.5"]) == (15, pytest.approx(100 * 11 / 15))
 
 
+class Tiled(Blocks):
+    def __getitem__(self, index):
+        return replace(super().__getitem__(index), name=f"block0@{index}")
+
+    def whole(self):
+        return Blocks([sum(self.counts)])
+
+
+def test_a_large_scan_is_scored_whole_or_in_tiles_as_its_files_were_written(tmp_path):
+    scenes = Tiled([2, 3])
+    write_labels(tmp_path, scenes.whole())
+    metrics = rescore(tmp_path, scenes).metrics
+    assert (metrics["scenes"], metrics["mAP@0.5"]) == (1, pytest.approx(100))
+    evaluation = run(scenes)
+    evaluation.save(tmp_path, report=False)
+    assert final(rescore(tmp_path, scenes)) == final(evaluation)
+
+
 def test_missing_predictions_are_named(tmp_path):
     write_labels(tmp_path, Blocks(COUNTS[:3]))
     with pytest.raises(InputError, match=r"block3\.json: no such file: 2 of the data's 5"):
