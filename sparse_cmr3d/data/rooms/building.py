@@ -87,7 +87,7 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     """A door, shut or open. With a size ``behind``, it is open and leads to a space that size."""
     room, dice = space.room, space.dice
     is_open = behind is not None or dice.chance(0.35)
-    leaves = 2 if not is_open and dice.chance(0.12) else 1
+    leaves = 2 if not is_open and space.area > 12 and dice.chance(0.12) else 1
     leaf, height = dice(0.68, 0.96), dice(1.98, 2.15)
     width = leaf * leaves
     if not (pose := _gap(space, width + 0.2, 0.75 if is_open else 0.5)):
@@ -100,7 +100,7 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     _pierce(room, pose, width, height)
     frame = fixtures.door_frame(dice, width, height, WALL)
     if not is_open:
-        y = dice.pick(0.015, 0.03, WALL - 0.02)
+        y = dice.pick(0.015, dice(0.02, 0.06), dice(0.06, WALL))
         for x in ((0.0,), (-leaf / 2, leaf / 2))[leaves - 1]:
             parts = room.vary(fixtures.door_leaf(dice, leaf, height), fitted=True).parts
             frame.parts += [part._replace(x=part.x + x, y=part.y + y) for part in parts]
@@ -129,8 +129,8 @@ def windows(space: Space, curtains: float) -> None:
         max(range(4), key=lambda side: space.bare(side) * dice(0.6, 1)),
         dice.pick(dice(0.65, 1.35), dice(0.7, 1.05), dice(0.03, 0.8)),
     )
-    width = min(dice.skewed(0.65, 4.2), space.length(side) - 0.4)
-    height = min(dice(0.7, 2.1), room.height - sill - 0.12)
+    width = min(dice.skewed(0.6, 4.2), space.length(side) - 0.4)
+    height = min(dice(0.5, 2.0), room.height - sill - 0.12)
     shape, draped = room.vary(fixtures.window(dice, width, height), True), dice.chance(curtains)
     heated = sill > 0.6 and dice.chance(0.4)
     for _ in range(dice.pick(1, 1, 2, 3)):
@@ -154,9 +154,9 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     room, dice = space.room, space.dice
     low = dice.pick(0.04, 0.1, max(sill - 0.15, 0.04))
     height, span = min(lintel + 0.2, room.height - 0.03) - low, width + dice(0.2, 0.9)
-    shut = dice.chance(0.6)
+    shut = dice.chance(0.65)
     panel = span if shut else span * dice(0.22, 0.45)
-    whole, paired = None, dice.chance(0.4)
+    whole, paired = None, dice.chance(0.5)
     for side in (0,) if shut else dice.pick((-1, 1), (-1, 1), (1,)):
         curtain = room.vary(fixtures.curtain(dice, "curtain", panel, height), fitted=True)
         place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - dice(0.04, 0.18), low)

@@ -40,6 +40,7 @@ class Rooms(Scenes):
         clutter: float = 1.0,
         damage: float = 1.0,
         mesh_share: float = 0.5,
+        max_area: float = 70.0,
     ) -> None:
         splits = parts_of(split)
         for name, value, low, high in (
@@ -49,22 +50,23 @@ class Rooms(Scenes):
         ):
             if not isinstance(value, int) or not low <= value <= high:
                 raise InputError(f"data.{name} must be a whole number from {low} to {high:,}")
-        for name, amount, high in (
-            ("clutter", clutter, 2),
-            ("damage", damage, 2),
-            ("mesh_share", mesh_share, 1),
+        for name, amount, low, high in (
+            ("clutter", clutter, 0, 2),
+            ("damage", damage, 0, 2),
+            ("mesh_share", mesh_share, 0, 1),
+            ("max_area", max_area, 10, 70),
         ):
-            if not isinstance(amount, int | float) or not 0 <= amount <= high:
-                raise InputError(f"data.{name} must be a number from 0 to {high}")
+            if not isinstance(amount, int | float) or not low <= amount <= high:
+                raise InputError(f"data.{name} must be a number from {low} to {high}")
         self.train_rooms = train_rooms if "train" in splits else 0
         self.val_rooms = val_rooms if "val" in splits else 0
         self.seed, self.oriented, self.points = seed, oriented, points
-        self.clutter, self.damage = clutter, damage
+        self.clutter, self.damage, self.max_area = clutter, damage, max_area
         self.library = Library(None if meshes is None else Path(meshes).expanduser(), mesh_share)
         shapes = "built-in shapes" + (f" and {len(self.library)} meshes" if self.library else "")
         self.description = (
             f"simulated rooms, not real scans ({split}: {len(self):,} rooms of {shapes}; "
-            f"seed {seed}, clutter {clutter:g}, damage {damage:g})"
+            f"seed {seed}, clutter {clutter:g}, damage {damage:g}, up to {max_area:g} sq m)"
         )
 
     def __len__(self) -> int:
@@ -91,7 +93,7 @@ class Rooms(Scenes):
         rng = np.random.default_rng(dice.getrandbits(64))
         noise = rng.random(NOISE, np.float32)
         room = Room(dice, self.library, self.clutter)
-        furnish(room, self.damage)
+        furnish(room, self.damage, self.max_area)
         views = walk(room, self.damage)
         parts, part_item = room.parts()
         patches = cover(parts, self.library.samples, min(8000 + round(1.2 * count), 200_000), noise)

@@ -14,7 +14,7 @@ from sparse_cmr3d.data.rooms.parts import (
 
 def door_frame(dice: Dice, width: float, height: float, thickness: float) -> Shape:
     """The lining of an opening in a wall that starts at y = 0 and is ``thickness`` thick."""
-    shape, trim, proud = Shape("door", width, thickness, height), dice(0.04, 0.1), dice(0.01, 0.035)
+    shape, trim, proud = Shape("door", width, thickness, height), dice(0.04, 0.1), dice(0.002, 0.03)
     depth = thickness + 2 * proud
     shape.pair((width + trim) / 2 - 0.01, thickness / 2, 0, trim, depth, height)
     return shape.box(0, thickness / 2, height, width + 2 * trim, depth, trim)
@@ -44,18 +44,21 @@ def window(dice: Dice, width: float, height: float) -> Shape:
     if dice.chance(0.4):
         shape.pair((width + bar) / 2, -0.01, 0, bar, 0.025, height)
         shape.box(0, -0.01, height, width + 2 * bar, 0.025, bar)
+    lost = dice.skewed(0, 0.7)
     panes = max(1, round(width / dice(0.5, 1.3)))
     for i in range(panes + 1):
-        shape.box((i / panes - 0.5) * (width - bar), recess, 0, bar, dice(0.05, 0.12), height)
+        shape.box(
+            (i / panes - 0.5) * (width - bar), recess, 0, bar, dice(0.05, 0.12), height, frail=lost
+        )
     for z in (0, height - bar, *dice.pick((), (height * dice(0.3, 0.7),))):
-        shape.box(0, recess, z, width, 0.06, bar)
+        shape.box(0, recess, z, width, 0.06, bar, frail=lost)
     glass = dice.pick(1.2, dice(0.55, 0.85), dice(0.2, 0.7))
     shape.box(
         0, recess + 0.03, 0, width, 0.01, height, faces=FRONT, frail=glass, soft=dice(0, 0.15)
     )
-    if dice.chance(0.4):
-        drop, y = height * min(dice(0.2, 1.6), 1), recess * dice(0.1, 0.7)
-        style = {"faces": FRONT, "soft": dice(0.01, 0.05), "frail": dice.skewed(0, 0.4)}
+    if dice.chance(0.45):
+        drop, y = height * min(dice(0.2, 1.8), 1), recess * dice(0, 0.7) - 0.03
+        style = {"faces": FRONT, "soft": dice(0.01, 0.09), "frail": dice.skewed(0, 0.5)}
         shape.box(0, y, height - drop, width, 0.02, drop, **style)
     return shape
 

@@ -191,8 +191,8 @@ def wall_shelf(dice: Dice) -> Shape:
     return shape.slab(0, 0.03)
 
 
-def refrigerator(dice: Dice) -> Shape:
-    if dice.chance(0.3):
+def refrigerator(dice: Dice, small: float = 0.08) -> Shape:
+    if dice.chance(small):
         width, depth, height = dice(0.44, 0.58), dice(0.45, 0.58), dice(0.55, 0.92)
     else:
         width, depth, height = dice(0.6, 0.92), dice(0.65, 0.82), dice(1.45, 1.85)
@@ -205,6 +205,11 @@ def refrigerator(dice: Dice) -> Shape:
     if height > 1:
         shape.box(x, y - 0.06, split - 0.4, 0.035, 0.05, 0.75)
     return shape
+
+
+def spare_refrigerator(dice: Dice) -> Shape:
+    """Outside a kitchen, most are small."""
+    return refrigerator(dice, small=0.7)
 
 
 def trash_can(dice: Dice) -> Shape:

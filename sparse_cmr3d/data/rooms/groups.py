@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sparse_cmr3d.data.rooms import clutter, fixtures, furniture, seating
 from sparse_cmr3d.data.rooms.parts import QUARTER, Dice, Pose, Shape, spread
-from sparse_cmr3d.data.rooms.room import Room, Space
+from sparse_cmr3d.data.rooms.room import Room, Space, bounds, overlap
 
 Maker = Callable[[Dice], Shape]
 
@@ -79,8 +79,11 @@ def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
     out = dice(-0.22, 0.18) + untidy * dice.skewed(0, 0.45)
     turn = dice.gauss(0, 0.06 + untidy * (0.2 + 1.6 * max(out, 0)))
     pose = edge.at(dice.around(0.05), out, yaw=turn)
-    if space.holds(pose.at(y=0.45)):
+    core = bounds(pose, 0.3, 0.3, 0.5)
+    in_the_way = space.taken[:-1] + space.seats  # the last place taken is its own table's
+    if space.holds(pose.at(y=0.45)) and not any(overlap(core, other) for other in in_the_way):
         space.room.put(chair, pose)
+        space.seats.append(bounds(pose, 0.42, 0.42, 0.9))
         if dice.chance(0.05 * space.room.mess):
             space.room.put(clutter.heap(dice), pose.at(z=0.45))
 
@@ -125,7 +128,7 @@ def meeting(space: Space) -> None:
     table = furniture.table(dice, width, depth, dice(0.72, 0.77), dice.pick(0, 0, 0.3, 0.7))
     chair = room.vary(dice.pick(seating.side_chair, *[seating.office_chair] * 2)(dice))
     pose = space.center.at(dice.around(0.2), dice.around(0.2), yaw=side * QUARTER)
-    space.claim(pose, width + 0.6, depth + 0.8, 0.9)
+    space.block(pose, width + 0.6, depth + 0.8, 0.9)
     _table_with_chairs(space, table, pose, chair, circle=False)
 
 
@@ -230,9 +233,9 @@ def lounging(space: Space) -> None:
     if dice.chance(0.85):
         room.put(sofa, pose)
         for _ in range(dice.count(1.2 * room.mess)):
-            place = (dice.around(sofa.width / 2 - 0.35), sofa.depth / 2 - 0.42, 0.42)
+            spot = (dice.around(sofa.width / 2 - 0.35), sofa.depth / 2 - 0.42, 0.42)
             cushion = dice.pick(clutter.pillow(dice, dice(0.35, 0.5)), clutter.heap(dice))
-            room.put(cushion, pose.at(*place, dice.around(0.6)))
+            room.put(cushion, pose.at(*spot, dice.around(0.6)))
     else:
         for x in spread(max(sofa.width, 2 * armchair.width + 0.1), 2):
             room.put(armchair, pose.at(x, yaw=-x * dice(0, 0.6)))

@@ -56,7 +56,7 @@ def _draw(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 
 def _outside(points: np.ndarray, normals: np.ndarray, pixel: float) -> tuple[np.ndarray, ...]:
     """Keep each side of a point that shows from afar: models have insides, and any winding."""
-    front, back = np.zeros((2, len(points)), np.int64)
+    fronts, backs = np.zeros((2, len(points)), np.int64)
     for direction in DIRECTIONS:
         axes = np.linalg.qr(np.column_stack([direction, np.eye(3)]))[0].T
         axes[0] = direction / np.linalg.norm(direction)
@@ -66,8 +66,8 @@ def _outside(points: np.ndarray, normals: np.ndarray, pixel: float) -> tuple[np.
         nearest = np.full(cell.max() + 1, -np.inf)
         np.maximum.at(nearest, cell, height)
         shows, facing = height > nearest[cell] - 1, normals @ axes[0]
-        front += shows & (facing > 0.5)
-        back += shows & (facing < -0.5)
+        fronts += shows & (facing > 0.5)
+        backs += shows & (facing < -0.5)
     # Near an edge, the inner side of a wall shows from a direction or two as well.
-    front, back = 2 * front > back, 2 * back > front
+    front, back = 2 * fronts > backs, 2 * backs > fronts
     return np.vstack([points[front], points[back]]), np.vstack([normals[front], -normals[back]])

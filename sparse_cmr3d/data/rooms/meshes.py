@@ -57,9 +57,10 @@ class Library:
         if not dice.chance(max(np.exp(-misfit).sum() / 2, 0.15)):
             return shape
         mesh = dice.choices(self.meshes[shape.label], np.exp(misfit.min() - misfit).tolist())[0]
-        size = wanted if fitted else tuple(side * dice(0.9, 1.1) for side in mesh.size)
+        width, depth, height = wanted if fitted else (side * dice(0.9, 1.1) for side in mesh.size)
+        size = (width, depth, height)
         area = mesh.area * (math.prod(size) / math.prod(mesh.size)) ** (2 / 3)
-        top = mesh.top * size[2] if mesh.top and shape.top else None
+        top = mesh.top * height if mesh.top and shape.top else None
         result = Shape(shape.label, *size, top, [p for p in shape.parts if p.kind == CUT])
         y, z = shape.base
         if shape.label == "sink":  # a basin with no pedestal hangs on the wall

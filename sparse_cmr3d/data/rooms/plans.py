@@ -36,7 +36,12 @@ def bedroom(space: Space) -> None:
         group.watching(space)
     _some(space, (furniture.dresser, 0.6), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
     _some(space, (furniture.bookshelf, 0.3), (seating.chair, 0.4), (furniture.shelf, 0.25))
-    _some(space, (furniture.end_table, 0.25), (seating.sofa, 0.1), (furniture.refrigerator, 0.1))
+    _some(
+        space,
+        (furniture.end_table, 0.25),
+        (seating.sofa, 0.1),
+        (furniture.spare_refrigerator, 0.15),
+    )
 
 
 def living_room(space: Space) -> None:
@@ -72,7 +77,7 @@ def kitchen(space: Space) -> None:
     if dice.chance(0.6):
         plumbing.kitchen_run(space, sink=False, appliances=dice.chance(0.4))
     if all(item.label != "refrigerator" for item in space.room.items[before:]):
-        _some(space, (furniture.refrigerator, 0.85))
+        _some(space, (furniture.refrigerator, 0.95))
     if dice.chance(0.25):
         plumbing.island(space)
     if dice.chance(0.55):
@@ -83,11 +88,11 @@ def kitchen(space: Space) -> None:
 def _bath(space: Space) -> None:
     if space.dice.chance(0.92):
         plumbing.bathing(space)
+    plumbing.washing(space)
     plumbing.lavatory(space)
 
 
 def bathroom(space: Space) -> None:
-    plumbing.washing(space)
     for _ in range(space.dice.count(1.5)):
         hang(space, fixtures.towel, 0.6, 1.2)
 
@@ -109,7 +114,9 @@ def office(space: Space) -> None:
         row(space, dice.pick(furniture.file_cabinet, furniture.bookshelf, furniture.cabinet), 3)
     for _ in range(dice.count(0.25)):
         hang(space, furniture.wall_cabinet, 1.25, 1.6)
-    _some(space, (seating.sofa, 0.12), (furniture.trash_can, 0.5), (furniture.refrigerator, 0.05))
+    _some(
+        space, (seating.sofa, 0.12), (furniture.trash_can, 0.5), (furniture.spare_refrigerator, 0.1)
+    )
     for _ in range(dice.count(0.6)):
         loose(space, seating.office_chair)
 
@@ -164,7 +171,7 @@ def utility_room(space: Space) -> None:
 
 
 def studio(space: Space) -> None:
-    plumbing.kitchen_run(space)
+    kitchen(space)
     if space.dice.chance(0.6):
         group.sleeping(space)
     living_room(space)
@@ -230,7 +237,7 @@ def _furnish_further(space: Space, home: bool) -> None:
 def _fill(space: Space, kind: Kind) -> None:
     dice, mess = space.dice, space.room.mess
     if dice.chance(kind.windows):
-        for _ in range(dice.pick(1, 1, 2)):
+        for _ in range(dice.pick(1, 1, 2, 2)):
             building.windows(space, curtains=0.42 if kind.home else 0.08)
     kind.furnish(space)
     _some(space, (furniture.trash_can, dice(0, 1.2)), (furniture.radiator, 0.1))
@@ -249,24 +256,26 @@ def _fill(space: Space, kind: Kind) -> None:
         loose(space, seating.stool)
 
 
-def furnish(room: Room, damage: float) -> None:
+def furnish(room: Room, damage: float, max_area: float) -> None:
     """Draw a kind of room, build it with whatever adjoins it, and fill it."""
     dice = room.dice
     kind = dice.choices(KINDS, [kind.share for kind in KINDS])[0]
-    space = building.enclose(room, Pose(0, 0), dice(*kind.width), dice(*kind.depth))
+    width, depth = dice(*kind.width), dice(*kind.depth)
+    shrink = min(max_area / (width * depth), 1) ** 0.5
+    space = building.enclose(room, Pose(0, 0), width * shrink, max(depth * shrink, 1.5))
     roomy = space.area > 9
     if roomy and dice.chance(0.08):
         building.slanted_corner(space)
     if kind.first:
         kind.first(space)
     adjoining = []
-    if roomy and dice.chance(0.3):
+    if roomy and space.area + 5 < max_area and dice.chance(0.3):
         nook = building.alcove(space, dice(1.1, 3.0), dice(0.7, 2.5))
         if nook and dice.chance(0.7):
             building.door(nook)
         if nook and nook.area > 4:
             adjoining.append((nook, KITCHEN if kind.home and dice.chance(0.3) else None))
-    if kind.home and space.area > 16 and dice.chance(0.2):
+    if kind.home and 16 < space.area < max_area - 10 and dice.chance(0.2):
         other = dice.pick(BATHROOM, BATHROOM, BEDROOM, KITCHEN)
         if behind := building.door(space, (dice(*other.width), dice(*other.depth))):
             adjoining.append((behind, other))

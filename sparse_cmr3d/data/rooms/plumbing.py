@@ -124,14 +124,14 @@ def washing(space: Space, basins: int = 1) -> None:
     room, dice = space.room, space.dice
     if dice.chance(0.35):
         sink = room.vary(fixtures.wall_sink(dice))
-        width, depth = basins * (sink.width + 0.15), sink.depth
-        if not (pose := space.by_wall(width, depth, 1.9, clear=0.4)):
+        width, depth = basins * (sink.width + 0.1), sink.depth
+        if not (pose := space.by_wall(width, depth, 1.9, clear=0.25)):
             return
         for x in spread(width, basins):
             _lean_over(space, sink, pose.at(x))
     else:
         width, depth, top = basins * dice.skewed(0.62, 1.5), dice(0.5, 0.6), dice(0.78, 0.9)
-        if not (pose := space.by_wall(width, depth, 1.9, clear=0.4)):
+        if not (pose := space.by_wall(width, depth, 1.9, clear=0.25)):
             return
         worktop = fixtures.worktop(dice, width, depth)
         if dice.chance(0.9 if basins == 1 else 0.3):
@@ -181,7 +181,7 @@ def bathing(space: Space) -> None:
 def lavatory(space: Space) -> None:
     if placed := stand(space, fixtures.toilet):
         shape, pose = placed
-        space.keep_clear(pose.at(y=-0.2), shape.width + 0.2, shape.depth + 0.4)
+        space.keep_clear(pose.at(y=-0.15), shape.width + 0.1, shape.depth + 0.3)
 
 
 def stalls(space: Space) -> None:

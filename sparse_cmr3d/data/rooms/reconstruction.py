@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.data.rooms.parts import SHELL, Dice
+from sparse_cmr3d.data.rooms.parts import SHELL, TOP, Dice
 from sparse_cmr3d.data.rooms.room import Room
 from sparse_cmr3d.data.rooms.surfaces import Patches
 
@@ -58,7 +58,8 @@ def reconstruct(
     weights = geometry[:, 6] ** 2 * (
         1 + np.float32(dice.pick(0, 1, 1, 1) * dice(0.5, 3.5)) * detail
     )
-    weights *= np.where(parts["kind"] == SHELL, dice(0.65, 1), 1).astype(np.float32)[part]
+    sparser = np.where(parts["faces"] == TOP, dice(0.5, 1), dice(0.75, 1))
+    weights *= np.where(parts["kind"] == SHELL, sparser, 1).astype(np.float32)[part]
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     _scatter(geometry, weights.cumsum(dtype=np.float64), noise, points, source)
     warp, grain = dice.skewed(0.015, 0.14) * damage, dice.skewed(0.0005, 0.008) * damage
@@ -144,13 +145,13 @@ def _scatter(
     points: np.ndarray,
     source: np.ndarray,
 ) -> None:
-    """Draw patches by weight. A patch's first point is its centre, and the rest lie round it."""
+    """Draw patches by weight. A patch's first point is near its centre, the rest anywhere on it."""
     row, previous, step = 0, -1, cumulative[-1] / len(points)
     for index in range(len(points)):
         at = (index + noise[5 * index + 3 & NOISE - 1]) * step
         while cumulative[row] <= at and row < len(geometry) - 1:
             row += 1
-        reach = 1.2 * geometry[row, 6] if row == previous else 0.0
+        reach = geometry[row, 6] * (1.2 if row == previous else 0.4)
         off_plane = 0.0
         for axis in range(3):
             points[index, axis] = (noise[5 * index + axis & NOISE - 1] - 0.5) * reach

@@ -80,6 +80,7 @@ class Space:
         self.inside = bounds(center, width + 0.04, depth + 0.04, room.height)
         self.taken: list[Bounds] = []
         self.walkways: list[Bounds] = []  # taken, but only to keep them clear
+        self.seats: list[Bounds] = []  # chairs, which may reach under their tables
         self.sights: list[tuple[Pose, Pose]] = []  # nooks: where to stand, and what to look at
 
     def length(self, side: int) -> float:
@@ -108,7 +109,7 @@ class Space:
         x0, x1, y0, y1, _, _ = self.inside
         if box[0] < x0 or box[1] > x1 or box[2] < y0 or box[3] > y1:
             return False
-        return not any(map(overlap, chain(self.taken, self.walkways), repeat(box)))
+        return not any(map(overlap, chain(self.taken, self.walkways, self.seats), repeat(box)))
 
     def claim(self, pose: Pose, width: float, depth: float, height: float) -> bool:
         """Take a box of space if it is free."""

@@ -73,7 +73,7 @@ def _sample(
 def _cover_face(
     part: Part, face: int, cells: np.ndarray, noise: np.ndarray, out: np.ndarray, row: int
 ) -> int:
-    """One patch somewhere in each cell of a face of the cube from -1 to 1. Returns the next row."""
+    """One patch near the middle of each cell of a face of the cube. Returns the next row."""
     axis, sign = face // 2, face % 2 * 2 - 1
     a, b = (axis + 1) % 3, (axis + 2) % 3
     size = (part.width, part.depth, part.height)
@@ -81,12 +81,13 @@ def _cover_face(
     shrink = 1 - 0.21 * part.oval - 0.45 * part.puff + min(3 * part.folds, 0.3)
     side = math.sqrt(size[a] * size[b] * step_a * step_b / 4 * shrink)
     # Tile by tile, so that neighbouring rows are neighbours in space too: the scanner culls runs.
+    # More jitter than this would leave gaps for the scanner to see through.
     for tile in range(0, cells[1], 8):
         for i in range(cells[0]):
             for j in range(tile, min(tile + 8, cells[1])):
                 out[row, axis], out[row, 3 + axis] = sign, sign
-                out[row, a] = (i + noise[2 * row & len(noise) - 1]) * step_a - 1
-                out[row, b] = (j + noise[2 * row + 1 & len(noise) - 1]) * step_b - 1
+                out[row, a] = (i + 0.2 + 0.6 * noise[2 * row & len(noise) - 1]) * step_a - 1
+                out[row, b] = (j + 0.2 + 0.6 * noise[2 * row + 1 & len(noise) - 1]) * step_b - 1
                 out[row, 3 + a], out[row, 3 + b], out[row, 6] = 0, 0, side
                 row += 1
     return row
