@@ -44,7 +44,7 @@ def choose(choices: Sequence[str], name: str = "config", folder: Path | None = N
     if folder is not None:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such config folder")
-        search.append("user", f"file://{folder.resolve()}")
+        search.prepend("user", f"file://{folder.resolve()}", "schema")
     try:
         config = ConfigLoaderImpl(search).load_configuration(name, list(choices), RunMode.RUN)
     except MissingConfigException as error:

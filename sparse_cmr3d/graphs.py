@@ -1,14 +1,22 @@
 """Replaying a function as one CUDA graph, in place of thousands of kernel launches."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
+from sparse_cmr3d.distributed import in_job
+
 R = TypeVar("R")
-HEADROOM = 1.2
+T = TypeVar("T")
+HEADROOM = 1.25
+
+_graphing = ContextVar("graphing", default=False)
 
 
 class Graphed(Generic[R]):
@@ -22,7 +30,7 @@ class Graphed(Generic[R]):
 
     def __init__(self, function: Callable[..., R], device: torch.device, warmup: int = 2) -> None:
         self.function, self.device, self.warmup = function, device, warmup
-        self.stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self.stream = _stream(device, "graph") if device.type == "cuda" else None
         self.buffers: list[Any] = []
         self.recording: tuple[torch.cuda.CUDAGraph, R] | None = None
 
@@ -37,18 +45,21 @@ class Graphed(Generic[R]):
             leaves, layout = tree_flatten(arguments)
             self._fill(leaves)
             if self.recording is None:
-                return self._run_and_record(tree_unflatten(self.buffers, layout), self.stream)
+                arguments = tree_unflatten(self.buffers, layout)
+                return copy_context().run(self._run_and_record, arguments, self.stream)
             graph, result = self.recording
             graph.replay()
             return tree_map_only(Tensor, Tensor.clone, result)
 
     def _run_and_record(self, arguments: tuple[Any, ...], stream: torch.cuda.Stream) -> R:
+        _graphing.set(True)
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             result = self.function(*arguments)
         stream.synchronize()
         self.warmup -= 1
         if self.warmup <= 0:
+            gc.collect()  # a dropped graph must not be destroyed in the middle of a recording
             graph = torch.cuda.CUDAGraph()
             # The loader's thread goes on pinning memory meanwhile.
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
@@ -70,6 +81,30 @@ class Graphed(Generic[R]):
         if outgrown is not None and leaf.ndim and len(leaf) > len(outgrown):
             shape[0] = int(shape[0] * HEADROOM)
         return leaf.new_empty(shape, device=self.device)
+
+
+def side_by_side(functions: Sequence[Callable[[T], Any]], argument: T) -> list[Any]:
+    """Call each function. In a graph they become parallel branches, so small kernels overlap.
+
+    Keep the argument and the results until the backward pass is over: other streams read them.
+    """
+    # DDP would not wait for gradients made on other streams.
+    if not _graphing.get() or in_job():
+        return [function(argument) for function in functions]
+    main, results = torch.cuda.current_stream(), []
+    streams = [_stream(main.device, number) for number in range(len(functions))]
+    for function, stream in zip(functions, streams, strict=True):
+        stream.wait_stream(main)
+        with torch.cuda.stream(stream):
+            results.append(function(argument))
+    for stream in streams:
+        main.wait_stream(stream)
+    return results
+
+
+@cache
+def _stream(device: torch.device, name: object) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
 
 
 def pad_into(buffer: Tensor, values: Tensor) -> None:

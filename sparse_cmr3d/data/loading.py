@@ -1,5 +1,6 @@
 """Preparing items ahead of their use, in worker processes."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ def prefetch(
         # Made here, the first item loads its kernels once, and the workers inherit them.
         yield make(indices[0])
         indices = indices[1:]
+        gc.collect()  # or a worker might, and CUDA objects cannot be destroyed in a forked child
     loader = DataLoader(
         _Items(make),
         batch_size=None,

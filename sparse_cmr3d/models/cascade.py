@@ -77,8 +77,10 @@ class Stage(nn.Module):
     def output_names(self, classes: Sequence[str]) -> list[object]:
         return [*range(sum(self.parts[:2])), *([("quality",), *classes] if self.parts[3] else [])]
 
-    def forward(self, start: Tensor, feature: Tensor, faces: Cues, edges: Cues) -> Refined:
-        """Refine (B, P, 7) boxes, whose proposals have (B, P, width) features."""
+    def forward(
+        self, start: Tensor, prior: Tensor, feature: Tensor, faces: Cues, edges: Cues
+    ) -> Refined:
+        """Refine (B, P, 7) boxes and (B, P, C) class logits, given the proposals' features."""
         anchors = place(start, ANCHORS)
         at_faces = self._pool(self.faces, faces, anchors[:, :, :FACES])
         at_edges = self._pool(self.edges, edges, anchors[:, :, FACES:])
@@ -90,6 +92,8 @@ class Stage(nn.Module):
         center, size, yaw = start.split((3, 3, 1), -1)
         size = size * growth.clamp(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO).exp()
         boxes = torch.cat([center + offset, size, yaw + turn], -1)
+        if classes.numel():
+            classes = prior + classes
         matches = self.match(pooled), self.class_match(pooled)
         return Refined(start, boxes, correction, objectness, *matches, classes, quality)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from sparse_cmr3d.detections import Prediction
+from sparse_cmr3d.graphs import side_by_side
 from sparse_cmr3d.models.backbone import Backbone, Seeds
 from sparse_cmr3d.models.cascade import Cues, Refined, Stage, gather_cues
 from sparse_cmr3d.models.primitives import KINDS, PrimitiveBranch, Primitives
@@ -70,15 +71,16 @@ class Network(nn.Module):
         if geometry is None:
             geometry = self.backbone.geometry(points)
         seeds = self.choose(self.backbone(points, features, geometry))
-        proposals = self.centers(seeds)
+        proposals, *primitives = side_by_side([self.centers, *self.primitives], seeds)
         boxes = self.centers.decode(proposals)
-        primitives = [branch(seeds) for branch in self.primitives]
         faces_and_edges = (primitives[:2], primitives[2:]) if primitives else ()
         cues = [gather_cues(kinds, self.always_kept) for kinds in faces_and_edges]
         stages: list[Refined] = []
         for stage in self.stages:
-            start = stages[-1].boxes if stages else boxes
-            stages.append(stage(start.detach(), proposals.clusters.feature, *cues))
+            start, prior = (
+                (stages[-1].boxes, stages[-1].classes) if stages else (boxes, proposals.classes)
+            )
+            stages.append(stage(start.detach(), prior.detach(), proposals.clusters.feature, *cues))
         return Output(seeds, proposals, boxes, primitives, cues, stages)
 
     def predictions(self, output: Output) -> list[Prediction]:
