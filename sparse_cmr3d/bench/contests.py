@@ -1,7 +1,7 @@
 """The operators' jobs: who can do each, and how far apart their answers are."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ Call = Callable[[], Any]
 
 
 def relative_error(ours: Tensor, theirs: Tensor) -> float:
-    return float((ours - theirs).norm() / ours.norm().clamp(min=1e-30))
+    return float((ours - theirs).norm() / ours.norm())
 
 
 def share_unequal(ours: Tensor, theirs: Tensor) -> float:
@@ -175,14 +175,17 @@ CONTESTS: dict[str, Callable[[Tensor], Contest]] = {
 def _on_each_engine(
     job: Callable[[Backbone], Call], device: torch.device
 ) -> tuple[Call, dict[str, Call]]:
-    settings = compose("backbone=sparse").backbone
-
     def on(engine: str) -> Call:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)
-            return job(build("backbone", settings, features=1, engine=engine).to(device))
+            return job(build("backbone", _sparse_settings(), features=1, engine=engine).to(device))
 
     return on("native"), {MINKOWSKI: on("minkowski")} if find_spec(MINKOWSKI) else {}
+
+
+@cache
+def _sparse_settings() -> Any:
+    return compose("backbone=sparse").backbone
 
 
 def _centers(points: Tensor) -> Tensor:

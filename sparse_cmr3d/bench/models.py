@@ -23,7 +23,6 @@ from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.postprocess import suppress
 from sparse_cmr3d.training.train import build_batches, build_step
 
-SCENES = 8
 WARM_CALLS = 2  # a CUDA graph is recorded, and Adam's state is in use, from the second call
 
 
@@ -50,7 +49,7 @@ class Detection:
     """From scenes in memory to their final boxes, on the host."""
 
     def __init__(self, case: Case, device: torch.device, watch: Stopwatch | None = None) -> None:
-        gc.collect()  # an old CUDA graph must not be freed while a new one is being recorded
+        _free_graphs(device)
         self.predictor = Predictor(case.model, device, case.config.precision)
         self.preprocess: Callable = case.model.preprocess
         protocol = build("protocol", case.config.protocol)
@@ -77,7 +76,7 @@ class Training:
     """The training loop's loader and step, on a copy of the model."""
 
     def __init__(self, case: Case, scenes: Scenes, device: torch.device) -> None:
-        gc.collect()  # as above, nor in a forked worker
+        _free_graphs(device)
         model = deepcopy(case.model)
         self.step = build_step(case.config, model, device)
         self.batches = build_batches(case.config, model, scenes)
@@ -85,10 +84,6 @@ class Training:
     def run(self, batches: Iterator[tuple[list[str], Batch]], steps: int) -> None:
         for _, batch in islice(batches, steps):
             self.step(batch, 0.0, 0.1)  # a rate of 0 costs the same, and keeps the turns alike
-
-    def warm(self) -> None:
-        """Workers forked after this inherit the compiled kernels."""
-        self.run(map(self.batches, range(WARM_CALLS)), WARM_CALLS)
 
     def turn(self, workers: int, steps: int) -> list[float]:
         """The seconds of a step in steady state.
@@ -100,20 +95,21 @@ class Training:
         steps = math.ceil(steps / wave) * wave
         # It has more to do than is taken from it, so it is busy to the end.
         loader = prefetch(self.batches, range(steps + 4 * wave), workers, device.type == "cuda")
-        self.run(loader, workers)
+        self.run(loader, 1 + workers if workers else 0)  # the first is made before they start
         return [seconds_of(partial(self.run, loader, steps), device) / steps]
 
 
 def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
-    scenes, device, settings = plan.load(SCENES), plan.device, plan.settings
-    cases = plan.cases(scenes)
+    scenes, cases, device, settings = plan.loaded, plan.cases, plan.device, plan.settings
 
     say("detecting")
-    jobs = {
+    jobs: dict[tuple[str, int | None], Job] = {
         (case.name, size): Detection(case, device).job(scenes, size)
         for case in cases
         for size in {1, case.config.train.batch_size}
     }
+    runs: dict[str, list[dict[str, float]]] = {case.name: [] for case in cases}
+    jobs |= {(case.name, None): _by_part(case, scenes, device, runs[case.name]) for case in cases}
     detecting = interleave(jobs, settings.rounds, settings.seconds)
     del jobs
 
@@ -122,12 +118,14 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
     able = [case for case in cases if settings.training and case.model.classes == scenes.classes]
     training = interleave({case.name: _training(case, plan) for case in able}, settings.rounds)
 
-    say("parts and memory")
+    say("loading and memory")
     loading = each_of([partial(plan.scenes.__getitem__, at) for at in scenes.places], device)()
     results = []
     for case in cases:
         size, trains = case.config.train.batch_size, case.name in training
         latency = 1000 * detecting[case.name, 1]
+        timed = runs[case.name][len(scenes) :]  # after the turn that warms up
+        parts = {"loading": loading} | {part: [run[part] for run in timed] for part in timed[0]}
         results.append(
             ModelResult(
                 name=case.name,
@@ -144,10 +142,7 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
                 training_scenes_per_s=size / training[case.name].mean() if trains else None,
                 training_peak_mb=_training_memory(case, plan) if trains else None,
                 workers=_workers(case, device),
-                parts_ms={
-                    "loading": 1000 * float(np.mean(loading)),
-                    **_parts(case, scenes, device),
-                },
+                parts_ms={part: 1000 * float(np.mean(parts[part])) for part in parts},
             )
         )
     return results
@@ -159,8 +154,6 @@ def _workers(case: Case, device: torch.device) -> int:
 
 def _training(case: Case, plan: Plan) -> Job:
     training, workers = Training(case, plan.scenes, plan.device), _workers(case, plan.device)
-    if plan.device.type != "cpu" or workers:
-        training.warm()
     return partial(training.turn, workers, plan.settings.steps or max(2, 3 * workers))
 
 
@@ -170,17 +163,27 @@ def _detecting_memory(case: Case, scenes: Loaded, device: torch.device) -> float
 
 
 def _training_memory(case: Case, plan: Plan) -> float | None:
-    return peak_megabytes(lambda: Training(case, plan.scenes, plan.device).warm(), plan.device)
+    device = plan.device
+    return peak_megabytes(lambda: Training(case, plan.scenes, device).turn(0, WARM_CALLS), device)
 
 
-def _parts(case: Case, scenes: Loaded, device: torch.device) -> dict[str, float]:
-    """Mean milliseconds, from a run of its own: the clocks inside would slow the others."""
+def _by_part(case: Case, scenes: Loaded, device: torch.device, runs: list[dict]) -> Job:
+    """Adds each scene's parts to ``runs``. It is a job apart: its clocks would slow the others."""
     watch = Stopwatch(device)
     detection = Detection(case, device, watch)
-    detection.job(scenes, 1)()
-    runs = []
-    for scene in scenes.scenes:
-        total = seconds_of(partial(detection, [scene]), device)
+    if device.type == "cuda":  # a graph's events can be read after a replay, not a recording
+        detection.job(scenes, 1)()
+
+    def total(scene: Scene) -> float:
+        seconds = seconds_of(partial(detection, [scene]), device)
         parts = watch.read()
-        runs.append(parts | {"other": max(total - sum(parts.values()), 0)})
-    return {part: 1000 * float(np.mean([run[part] for run in runs])) for part in runs[0]}
+        runs.append(parts | {"other": max(seconds - sum(parts.values()), 0)})
+        return seconds
+
+    return lambda: [total(scene) for scene in scenes.scenes]
+
+
+def _free_graphs(device: torch.device) -> None:
+    """Old CUDA graphs must not be collected during a recording, or in a forked worker."""
+    if device.type == "cuda":
+        gc.collect()

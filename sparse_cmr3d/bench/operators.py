@@ -15,7 +15,7 @@ import torch
 
 from sparse_cmr3d.bench.contests import CONTESTS, MINKOWSKI, Call, Contest
 from sparse_cmr3d.bench.measure import Job, each_of, interleave
-from sparse_cmr3d.bench.plan import Plan
+from sparse_cmr3d.bench.plan import Loaded, Plan
 from sparse_cmr3d.cli import keep_freed_memory
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.ops import backend
@@ -34,8 +34,8 @@ class OperatorResult:
 
 def run(plan: Plan, say: Callable[[str], None]) -> list[OperatorResult]:
     device, settings, rng = plan.device, plan.settings, np.random.default_rng(0)
-    scenes = plan.load(SCENES)
-    draw = Preprocess(plan.cases(scenes)[0].model.preprocess.points)
+    scenes = Loaded(plan.loaded, settings.scenes or SCENES)
+    draw = Preprocess(plan.cases[0].model.preprocess.points)
     clouds = np.stack([draw(scene.points, None, rng).points for scene in scenes.scenes])[:, None]
     results = []
     with _passive_process(clouds) as passive:

@@ -21,7 +21,7 @@ from sparse_cmr3d.training.train import new_model
 SUITES = ("models", "operators", "scaling")
 LISTS = ("suite", "checkpoint", "backbone", "model", "precision", "batch_size")
 SHARED = ("data", "device")  # or the cases could not be compared
-CPU_BATCH_SIZE = 2
+SCENES, CPU_BATCH_SIZE = 8, 2
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,11 @@ class Plan:
         self.scenes = build_scenes(config, self.settings.split)
         self.out = Path(self.settings.out or f"runs/bench_{datetime.now():%Y-%m-%d_%H-%M-%S}")
         self.out = self.out.expanduser()
+        self.loaded = Loaded(self.scenes, self.settings.scenes or SCENES)
+        self.cases = self._cases()
 
-    def load(self, default: int) -> Loaded:
-        return Loaded(self.scenes, self.settings.scenes or default)
-
-    def cases(self, scenes: Scenes) -> list[Case]:
-        """Every combination of the lists. Untrained models take their templates from ``scenes``."""
+    def _cases(self) -> list[Case]:
+        """Every combination of the lists."""
         axes = {key: list(self.settings[key]) for key in ("backbone", "model", "precision")}
         axes |= self.axes
         files = axes.pop("checkpoint", [])
@@ -95,32 +94,26 @@ class Plan:
             listed = [key for key in choice if len(axes[key]) > 1 or key == "backbone"]
             name = " ".join(filter(None, [file, *(_word(key, choice[key]) for key in listed)]))
             if name not in cases:
-                cases[name] = self._case(name, choice, model, scenes)
+                cases[name] = self._case(name, choice, model)
         for key in self.axes.keys() - applied - {"checkpoint"}:
             raise InputError(f"none of these backbones has the setting {key!r}")
         return list(cases.values())
 
     def _fitting(self, choice: dict[str, str], model: ModelFile | None) -> dict[str, str]:
         """Without the settings of other backbones, and the choices that a model file has made."""
-        if model is None:
-            known = choose([f"backbone={choice['backbone']}"], folder=self.folder).backbone
-        else:
-            known = model.architecture["backbone"]
-            choice = {key: choice[key] for key in choice if key not in ("backbone", "model")}
-        return {
-            key: value
-            for key, value in choice.items()
-            if not key.startswith("backbone.") or key.split(".")[1] in known
-        }
+        dropped = ["backbone", "model"] if model else []
+        if own := [key for key in choice if key.startswith("backbone.")]:
+            group = [f"backbone={choice['backbone']}"]
+            known = model.architecture if model else choose(group, folder=self.folder)
+            dropped += [key for key in own if key.split(".")[1] not in known["backbone"]]
+        return {key: value for key, value in choice.items() if key not in dropped}
 
-    def _case(
-        self, name: str, choice: dict[str, str], model: ModelFile | None, scenes: Scenes
-    ) -> Case:
+    def _case(self, name: str, choice: dict[str, str], model: ModelFile | None) -> Case:
         texts = [f"train.batch_size={CPU_BATCH_SIZE}"] if self.device.type == "cpu" else []
         texts += [f"{'train.' * (key == 'batch_size')}{key}={choice[key]}" for key in choice]
         if model is None:
             config = compose(*texts, folder=self.folder)
-            return Case(name, new_model(config, scenes), config, trained=False)
+            return Case(name, new_model(config, self.loaded), config, trained=False)
         for text in texts:
             if _group(text.partition("=")[0]) in ("input", "seeds"):
                 raise InputError(f"{text}: a checkpoint's input and seeds come from its file")

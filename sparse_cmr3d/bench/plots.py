@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator
 
 from sparse_cmr3d.bench import tables
 from sparse_cmr3d.bench.models import ModelResult
@@ -35,7 +35,7 @@ def models(results: Sequence[ModelResult], caption: str) -> Figure:
     for key in PANELS:
         values = [getattr(case, key) for case in results]
         bars = panels[key].barh(rows, [value or 0 for value in values], 0.6, color=BLUE)
-        panels[key].bar_label(bars, map(tables.shown, values), padding=3)
+        panels[key].bar_label(bars, [tables.shown(value) for value in values], padding=3)
         panels[key].set(xticks=[], xlim=(0, 1.3 * max(value or 1e-9 for value in values)))
 
     parts = [part for part in tables.parts_of(results) if part != "loading"]
@@ -68,20 +68,22 @@ def operators(results: Sequence[OperatorResult], caption: str) -> Figure:
 
 
 def scaling(results: Sequence[ScalingResult], caption: str) -> Figure:
-    figure = _figure(500, f"{caption}\n{tables.SAME_SEEDS}")
+    figure = _figure(500, f"{caption}\n{tables.FIXED_CENTERS}")
     names = list(dict.fromkeys(row.name for row in results))
     sizes = sorted({row.points for row in results})
     for axes, key in zip(figure.subplots(1, 2), ("median_ms", "peak_mb"), strict=True):
         _style(axes, key.replace("_ms", " ms").replace("_mb", " MB"))
-        axes.set(xscale="log", yscale="log", xlabel="points")
+        axes.set(xscale="log", yscale="log", xlabel="points", ylim=(1, 10))
+        axes.autoscale()  # the limits above serve where memory cannot be read
         for name, color in zip(names, class_colors(2 * len(names))[::2], strict=True):
             values = [getattr(row, key) or np.nan for row in results if row.name == name]
             axes.plot(sizes, values, "o-", color=color, label=printable(name))
         linear = np.array(sizes) * values[-1] / sizes[-1]
         axes.plot(sizes, linear, ":", color=MUTED, label="in proportion")
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.minorticks_off()
         axes.grid(color=RULE)
         for text in axes.legend(frameon=False).get_texts():
             text.set(**LITERAL)

@@ -29,11 +29,10 @@ class ScalingResult:
 
 
 def run(plan: Plan, say: Callable[[str], None]) -> list[ScalingResult]:
-    scenes, device, settings = plan.load(1), plan.device, plan.settings
-    cases, results = plan.cases(scenes), []
+    scene, device, settings, results = plan.loaded[0], plan.device, plan.settings, []
     for size in sorted(set(settings.sizes)):
         say(f"{size:,} points")
-        calls = {case.name: _call(case, scenes[0], size, device) for case in cases}
+        calls = {case.name: _call(case, scene, size, device) for case in plan.cases}
         jobs = {name: each_of([call], device) for name, call in calls.items()}
         for name, times in interleave(jobs, settings.rounds, settings.seconds).items():
             peak = peak_megabytes(calls[name], device)

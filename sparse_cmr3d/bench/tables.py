@@ -14,7 +14,7 @@ from sparse_cmr3d.reports.style import printable
 
 UNTRAINED = "* Untrained: it keeps few or odd primitives, so a fitted model's stages differ."
 NOT_TRAINED = "Training is not timed with training=false, or where the data has other classes."
-SAME_SEEDS = "The backbone alone, geometry included. It makes as many seeds at every size."
+FIXED_CENTERS = "The backbone alone. PointNet++ has fixed centres: it sees less of a larger scene."
 HEADINGS = {
     "parameters": "parameters",
     "points": "points",
@@ -66,7 +66,7 @@ def scaling(results: Sequence[ScalingResult]) -> Group:
             for i, r in enumerate(own)
         ]
     headings = ["", "points", "median ms", "ms per 1,000 points", "peak MB"]
-    return Group(_table(headings, rows), Text(SAME_SEEDS, "dim"))
+    return Group(_table(headings, rows), Text(FIXED_CENTERS, "dim"))
 
 
 def label(case: ModelResult) -> str:
