@@ -1,14 +1,18 @@
 """``sparse-cmr3d detect``."""
 
+import atexit
+import gc
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.frame import UNITS, UPS
 from sparse_cmr3d.scans.read import READERS, find_scans, is_output
+from sparse_cmr3d.scans.scan import FEWEST_POINTS, naming
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -17,6 +21,19 @@ if TYPE_CHECKING:
     from sparse_cmr3d.inference.outputs import Outputs
 
 
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Collecting garbage among the objects of torch and matplotlib takes a fifth of a short run."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_few_collections()
 def run(arguments: list[str]) -> int:
     """Status 1 if any scan failed."""
     options = _parse(arguments)
@@ -116,8 +133,6 @@ def _detect(
     from sparse_cmr3d.reports.style import plural, printable
     from sparse_cmr3d.reports.tables import counts_table
     from sparse_cmr3d.scans.level import prepare
-    from sparse_cmr3d.scans.scan import naming
-    from sparse_cmr3d.scans.tiles import FEWEST_POINTS
 
     scan = prepare(outputs.scan, options.up, options.units)
     facts = plural(scan.read, "point")

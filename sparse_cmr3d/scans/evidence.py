@@ -21,6 +21,7 @@ CAMERA_UP = {"z": "-y", "-z": "y"}  # by the axis it looks along; z for the othe
 HEIGHT = (0.1, 0.5, 0.9, 1.3, 1.9, 3.4, 5, 8, 15, 50), (-20, -9, -4.5, -1.5, 0, 0, -2, -4, -7, -20)
 LENGTH = (0.2, 1, 2, 3.5, 12, 100, 1000), (-9, -4, -1.2, 0, 0, -2, -6)
 WIDTH = (0.3, 0.9, 1.4, 2), (-6, -3.5, -1, 0)
+LID = (2.2, 2.5, 3.4, 4.2), (-4, -1, -1, -3)  # at other heights it is no ceiling, but a wall
 CAMERA_HEIGHT = (0.05, 0.5, 0.9, 1.9, 3, 10), (-7, -1.5, 0, 0, -2, -4)
 # The share, to a metre of height, of a room's small things; and of its seats, tops and shelves.
 CLUTTER = (0, 0.9, 1.4, 2.2, 3.0, 5.0), (0.62, 0.62, 0.25, 0.13, 0.03, 0.0)
@@ -109,7 +110,7 @@ class Stance:
             + 1.0 * np.log(min(self.floor_share, 0.12) + 0.01)
             + 6.0 * self.floor_cover
             - 25.0 * min(self.below, 0.06)
-            - 3.0 * self.top_cover
+            + self.top_cover * _by_size(height, LID)
             + 10.0 * self.askew_upright
             - 2.0 * (self.above > 0)
             # Furniture stands on the floor, at the heights that suit people.

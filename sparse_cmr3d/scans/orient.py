@@ -8,7 +8,7 @@ from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.frame import UNITS, UPS, Frame
 from sparse_cmr3d.scans.evidence import Stance
 from sparse_cmr3d.scans.sampling import sample_faces
-from sparse_cmr3d.scans.scan import Scan
+from sparse_cmr3d.scans.scan import FEWEST_POINTS, Scan
 from sparse_cmr3d.scans.surfaces import (
     ALONG,
     Surfaces,
@@ -33,9 +33,13 @@ class UnclearFrame(InputError):
 def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> Frame:
     """Estimate what is not given. Raises `UnclearFrame`, naming the flag, rather than guess."""
     frame = Frame("z" if up is None else up, "m" if units is None else units)
-    surfaces = find_surfaces(sample_faces(scan, count=200_000).points)
-    if surfaces is None:  # nothing can be found in it, whatever its frame
-        return replace(frame, origin=tuple(np.median(scan.points, 0).tolist()))
+    points = sample_faces(scan, count=200_000).points
+    surfaces = find_surfaces(points) if len(points) >= FEWEST_POINTS else None
+    if surfaces is None:
+        # With too few points, nothing is found whatever the frame.
+        if len(points) >= FEWEST_POINTS and None in (up, units):
+            raise UnclearFrame("its points lie on a few spots: give --up and --units")
+        return replace(frame, origin=tuple(np.median(points, 0).tolist()))
 
     stance, units = _choose(_stances(surfaces, up), surfaces, len(scan.points), up, units)
     if stance.above and stance.height * UNITS[units] > 2:
@@ -43,7 +47,7 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> F
     frame = Frame(up or stance.up, units)
     vertical = mean_normal(surfaces.normals, stance.vertical)
     tilted = replace(frame, vertical=tuple(vertical.round(6).tolist()))
-    if np.degrees(tilted.tilt) > LEAST_TILT:
+    if np.degrees(tilted.tilt) > LEAST_TILT and not surfaces.sparse:
         frame = tilted
     turn = wall_angle(surfaces.normals @ frame.axes.T)
     # The origin is the middle of the scan, brought down to the floor.
@@ -84,9 +88,11 @@ def _choose(
     doubts = {}
     if up is None and len(ups := dict.fromkeys(stance.up for stance, _ in ranked)) > 1:
         doubts["--up"] = f"{' or '.join(ups)} could be up"
+    if up is None and best.camera_up and best.vertical @ UPS[best.camera_up] < 0:
+        doubts["--up"] = f"it is a depth frame, with {best.camera_up} or {best.up} up"
     if len(names := dict.fromkeys(name for _, name in ranked)) > 1:
         doubts["--units"] = f"it could be in {' or '.join(names)}"
-    has_floor = best.floor_share > 0.02 or best.camera_up
+    has_floor = best.floor_share > 0.02 or best.camera_up or surfaces.sparse
     if best.size_score(best_units) < -6 or surfaces.reach > best.height or not has_floor:
         flags = [flag for flag, given in (("--up", up), ("--units", units)) if given is None]
         doubts = dict.fromkeys(flags, "it does not look like a room")

@@ -10,6 +10,7 @@ import numpy as np
 from sparse_cmr3d.errors import InputError
 
 MAX_POINTS = 200_000_000
+FEWEST_POINTS = 30  # that an object can be found in
 CHUNK = 1 << 21  # points worked on at a time, which bounds the size of temporaries
 NO_RETURN = 1e30  # some scanners write the largest float where they measured nothing
 

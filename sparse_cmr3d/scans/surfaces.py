@@ -11,6 +11,7 @@ from sparse_cmr3d.scans.sampling import thin, voxel_means
 POOL = 400_000  # points that neighbours are found among: enough for a whole floor
 PATCHES = 10_000
 NEIGHBOURS = 12
+SPARSE = 1000  # fewer points than this make for patches as large as furniture
 ALONG = np.cos(np.radians(15))  # a normal this close to a direction lies along it
 
 
@@ -22,9 +23,13 @@ class Surfaces(NamedTuple):
     normals: np.ndarray  # (P, 3) of either sign; zero where the patch is not a plane
     reach: float  # the radius of a typical patch
 
+    @property
+    def sparse(self) -> bool:
+        return len(self.points) < SPARSE
+
 
 def find_surfaces(points: np.ndarray) -> Surfaces | None:
-    """From (N, 3) float64 points. None if they are too few to have surfaces."""
+    """From (N, 3) float64 points. None if they are too few to have any."""
     pool = thin(points, POOL)
     center = np.median(pool, 0)
     pool = pool - center
@@ -32,10 +37,10 @@ def find_surfaces(points: np.ndarray) -> Surfaces | None:
     for _ in range(2):
         if (size := _voxel_size(pool)) > 0:
             pool = voxel_means(pool, size)
-    if len(pool) <= 2 * NEIGHBOURS or size == 0:
+    if len(pool) < NEIGHBOURS or size == 0:
         return None
     tree = KDTree(pool, balanced_tree=False, compact_nodes=False)
-    distance, index = tree.query(pool[:PATCHES], NEIGHBOURS)
+    distance, index = tree.query(pool[:PATCHES], NEIGHBOURS // (2 if len(pool) < SPARSE else 1))
     reach = float(np.median(distance[:, -1]))
     patches = pool[index[distance[:, -1] <= 4 * reach]]
     offsets = patches - patches.mean(1, keepdims=True)

@@ -17,7 +17,8 @@ HEAD = 200  # lines that the layout is judged from
 BLOCK = 1 << 20  # characters parsed at a time
 # None is any run of spaces. It comes before the comma, which may be a decimal mark.
 SEPARATORS = (";", "\t", "|", None, ",")
-NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # "#REF!" is a spreadsheet's bad cell
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan")
 COORDINATES = (("x", "easting"), ("y", "northing"), ("z", "elevation"))
 COLORS = (("r", "red"), ("g", "green"), ("b", "blue"))
@@ -39,6 +40,8 @@ def read_text(path: Path) -> Scan:
     with path.open(encoding=encoding, errors="replace") as file:
         head = list(islice(file, HEAD))
         layout = _find_layout(head)
+        sample = (_split(line[:4096], layout.separator) for line in head[layout.start :])
+        _check_commas([field for row in sample for field in row[: max(layout.columns[:3]) + 1]])
         # A PTS file says how many points follow.
         counts = [int(line) for line in head[: layout.start] if line.strip().isdecimal()]
         promised = counts[-1] if counts and path.suffix.lower() == ".pts" else 0
@@ -72,7 +75,7 @@ def _find_layout(head: list[str]) -> Layout:
         separator: [
             index
             for index, line in enumerate(head)
-            if not line.lstrip().startswith(("#", "//")) and _numbers(_split(line, separator)) >= 3
+            if not COMMENT.match(line) and _numbers(_split(line, separator)) >= 3
         ]
         for separator in SEPARATORS
     }
@@ -81,6 +84,12 @@ def _find_layout(head: list[str]) -> Layout:
         raise InputError(f"none of its first {HEAD} lines has three numbers: x, y and z")
     table = [_split(head[index], separator) for index in rows[separator]]
     first = rows[separator][0]
+    # A first row with a gap or a mistake in it is still a row, and not a title.
+    while first and not COMMENT.match(head[first - 1]):
+        fields = _split(head[first - 1], separator)
+        if len(fields) != len(table[0]) or not _numbers(fields):
+            break
+        first -= 1
 
     titles = [index for index in range(first) if re.search(r"[^\W\d]", head[index])]
     for index in reversed(titles):
@@ -89,20 +98,23 @@ def _find_layout(head: list[str]) -> Layout:
             # R and pandas can leave the column of row names out of the header.
             shift = int(len(table[0]) == len(names) + 1 and _counts_rows(table))
             columns = tuple(shift + column for column in columns + _named(names, COLORS))
-            start = first
-            while start - 1 > index and _is_gap(_split(head[start - 1], separator)):
-                start -= 1
-            return Layout(start, separator, columns, head[index])
+            return Layout(first, separator, columns, head[index])
     if titles and separator and len(_split(head[titles[-1]], separator)) == len(table[0]) > 3:
         names = [name for name in _split(head[titles[-1]], separator) if name]
         if len(names) > 3 and not all(re.fullmatch(r"[a-z]\d+", name, re.I) for name in names):
             raise InputError(f"line {titles[-1] + 1}: name three of the columns x, y and z")
-    if len(table) > 1 and table[0] == [str(column) for column in range(len(table[0]))]:
-        first, table = (
-            rows[separator][1],
-            table[1:],
-        )  # pandas numbers the columns it has no name for
+    numbered = [field for field in table[0] if field]
+    if len(table) > 1 and numbered == [str(column) for column in range(len(numbered))]:
+        first, table = rows[separator][1], table[1:]  # pandas numbers the columns with no name
     return Layout(first, separator, _unnamed(table), None)
+
+
+def _check_commas(fields: list[str]) -> None:
+    """Among numbers like 567, is 1,234 one and a bit, or over a thousand?"""
+    marked = [field for field in fields if "," in field]
+    grouped = marked and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", field) for field in marked)
+    if grouped and any(re.fullmatch(r"-?\d{3}", field) for field in fields):
+        raise InputError(f"{marked[0]!r} is ambiguous: save it with no thousands separators")
 
 
 def _column_names(line: str, separator: str | None) -> list[str]:
@@ -135,17 +147,13 @@ def _unnamed(table: list[list[str]]) -> tuple[int, ...]:
     return x, x + 1, x + 2
 
 
-def _is_gap(fields: list[str]) -> bool:
-    return all(field.lower() in MISSING or NUMBER.fullmatch(field) for field in fields)
-
-
 def _parse(lines: list[str], number: int, layout: Layout) -> np.ndarray:
     """Lines, the first of which has this number -> (rows, columns)."""
     plain = lines if layout.separator == "," else [line.replace(",", ".") for line in lines]
-    if plain[0].strip() and "#" not in plain[0]:  # or numpy may find no row, and warn
+    if plain[0].strip():  # or numpy may find no row, and warn
         try:
             return np.loadtxt(
-                plain, delimiter=layout.separator, usecols=layout.columns, quotechar='"', ndmin=2
+                plain, float, None, layout.separator, usecols=layout.columns, quotechar='"', ndmin=2
             )
         except ValueError:
             pass
@@ -158,7 +166,7 @@ def _parse_line(line: str, number: int, layout: Layout) -> list[float]:
     fields = _split(line.replace("\N{MINUS SIGN}", "-"), layout.separator)
     text = "".join(fields).strip("\x1a")
     is_count = len(fields) == 1 and text.isdecimal()
-    if not text or is_count or text.startswith(("#", "//")) or line == layout.header:
+    if not text or is_count or COMMENT.match(line) or line == layout.header:
         return []
     if len(fields) <= max(layout.columns[:3]):
         raise InputError(f"line {number}: expected x, y and z, not {line.strip()[:60]!r}")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparse_cmr3d.scans.scan import FEWEST_POINTS
 from sparse_cmr3d.scans.surfaces import floor_level
 
 # Metres.
@@ -13,7 +14,6 @@ ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
 TILE, OVERLAP = 7.5, 3.0  # an object no longer than the overlap is whole in some tile
 GAP = 0.3  # of empty space: no object crosses it
 UNDER_FLOOR = 0.25  # points lower than this are reflections
-FEWEST_POINTS = 30
 
 
 class Tile(NamedTuple):
