@@ -29,14 +29,15 @@ HEADINGS = {
 
 
 def models(results: Sequence[ModelResult]) -> Group:
-    """Four cases to a table, which fits a terminal."""
+    """Three cases to a table, which fits a terminal."""
     tables = []
-    for start in range(0, len(results), 4):
-        shown = results[start : start + 4]
-        rows = [[name, *(getattr(case, key) for case in shown)] for key, name in HEADINGS.items()]
+    for start in range(0, len(results), 3):
+        cases = results[start : start + 3]
+        rows = [[name, *(getattr(case, key) for case in cases)] for key, name in HEADINGS.items()]
         rows += [[], ["one scene by part, mean ms"]]
-        rows += [[f"  {p}", *(case.parts_ms.get(p) for case in shown)] for p in parts_of(shown)]
-        tables.append(_table(["", *map(label, shown)], rows))
+        rows += [[f"  {p}", *(case.parts_ms.get(p) for case in cases)] for p in parts_of(cases)]
+        tables.append(_table(["", *map(label, cases)], rows))
+        tables[-1].columns[0].no_wrap = True  # long names of cases give way instead
     notes = {
         UNTRAINED: not all(case.trained for case in results),
         NOT_TRAINED: any(case.training_scenes_per_s is None for case in results),
