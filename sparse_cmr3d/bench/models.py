@@ -1,6 +1,5 @@
 """The suite that compares whole models: detecting, training, and memory."""
 
-import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -49,7 +48,6 @@ class Detection:
     """From scenes in memory to their final boxes, on the host."""
 
     def __init__(self, case: Case, device: torch.device, watch: Stopwatch | None = None) -> None:
-        _free_graphs(device)
         self.predictor = Predictor(case.model, device, case.config.precision)
         self.preprocess: Callable = case.model.preprocess
         protocol = build("protocol", case.config.protocol)
@@ -76,7 +74,6 @@ class Training:
     """The training loop's loader and step, on a copy of the model."""
 
     def __init__(self, case: Case, scenes: Scenes, device: torch.device) -> None:
-        _free_graphs(device)
         model = deepcopy(case.model)
         self.step = build_step(case.config, model, device)
         self.batches = build_batches(case.config, model, scenes)
@@ -181,9 +178,3 @@ def _by_part(case: Case, scenes: Loaded, device: torch.device, runs: list[dict])
         return seconds
 
     return lambda: [total(scene) for scene in scenes.scenes]
-
-
-def _free_graphs(device: torch.device) -> None:
-    """Old CUDA graphs must not be collected during a recording, or in a forked worker."""
-    if device.type == "cuda":
-        gc.collect()
