@@ -19,7 +19,7 @@ setup: .venv/.ready
 demo: setup
 	rm -rf $(DEMO)
 	$(BIN)/python tools/train.py experiment=quickstart out=$(DEMO)
-	$(BIN)/python tools/sample_room.py $(DEMO)/room.ply
+	$(BIN)/python tools/sample.py $(DEMO)/room.ply experiment=quickstart
 	$(BIN)/python tools/detect.py $(DEMO)/room.ply --checkpoint $(DEMO) --out $(DEMO)/detected
 
 test: setup

@@ -16,8 +16,8 @@ import torch
 from sparse_cmr3d.bench.contests import CONTESTS, MINKOWSKI, Call, Contest
 from sparse_cmr3d.bench.measure import Job, each_of, interleave
 from sparse_cmr3d.bench.plan import Loaded, Plan
-from sparse_cmr3d.cli import keep_freed_memory
 from sparse_cmr3d.data.preprocess import Preprocess
+from sparse_cmr3d.memory import keep_freed_memory
 from sparse_cmr3d.ops import backend
 
 SCENES = 3

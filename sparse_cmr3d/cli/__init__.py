@@ -1,19 +1,19 @@
 """The ``sparse-cmr3d`` command. Each tool is a module here with ``run(arguments) -> status``."""
 
-import ctypes
-import platform
 import sys
 from argparse import ArgumentParser
 from importlib import import_module
 from pathlib import Path
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.memory import keep_freed_memory
 
 TOOLS = {
     "detect": "find and count the objects in scans",
     "train": "train a model",
     "eval": "score a model, or saved predictions",
     "bench": "time backbones, models and operators",
+    "sample": "save a simulated room as a scan to try",
     "convert": "turn a VoteNet checkpoint into a model file",
 }
 USAGE = "usage: sparse-cmr3d TOOL [--import MODULE] [ARGUMENTS | --help]\n\n" + "\n".join(
@@ -36,14 +36,6 @@ def run_tool(tool: str, arguments: list[str]) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse freed blocks: faulting fresh pages in can double a training step's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it accepts
 
 
 def _import_users(module: str) -> None:

@@ -1,0 +1,32 @@
+"""``sparse-cmr3d sample``."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from sparse_cmr3d.errors import InputError
+
+
+def run(arguments: list[str]) -> int:
+    parser = ArgumentParser("sparse-cmr3d sample", description="Save a simulated room as a scan.")
+    parser.add_argument("out", type=Path, metavar="FILE.ply")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for train")
+    parser.add_argument("--room", type=int, default=0, help="its place in the validation split")
+    options = parser.parse_intermixed_args(arguments)
+    if options.out.suffix != ".ply" or options.out.exists():
+        raise InputError(f"{options.out}: name a new .ply file")
+
+    from numpy.lib.recfunctions import unstructured_to_structured
+    from plyfile import PlyData, PlyElement
+
+    from sparse_cmr3d.config import build_scenes, compose
+    from sparse_cmr3d.files import replacing
+
+    scenes = build_scenes(compose(*options.overrides), "val")
+    if not 0 <= options.room < len(scenes):
+        raise InputError(f"--room must be from 0 to {len(scenes) - 1}")
+    scene = scenes[options.room]
+    vertices = unstructured_to_structured(scene.points, names=["x", "y", "z"])
+    with replacing(options.out) as partial:
+        PlyData([PlyElement.describe(vertices, "vertex")]).write(partial)
+    print(f"wrote {options.out}: {scene.name}, with {len(scene.boxes)} objects")
+    return 0
