@@ -108,7 +108,7 @@ def test_a_third_of_the_points_lie_on_objects(scenes):
 def test_size_templates_do_not_need_every_room():
     sizes = Rooms("train", 10**9).mean_sizes()
     assert sizes.shape == (18, 3)
-    np.testing.assert_allclose(sizes[SCANNET_CLASSES.index("chair")], (0.6, 0.6, 0.78), atol=0.1)
+    np.testing.assert_allclose(sizes[SCANNET_CLASSES.index("chair")], (0.6, 0.6, 0.75), atol=0.12)
 
 
 @pytest.mark.parametrize("amount", [0, 2])

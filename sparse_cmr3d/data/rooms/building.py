@@ -159,7 +159,9 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     whole, paired = None, dice.chance(0.5)
     for side in (0,) if shut else dice.pick((-1, 1), (-1, 1), (1,)):
         curtain = room.vary(fixtures.curtain(dice, "curtain", panel, height), fitted=True)
-        place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - dice(0.04, 0.18), low)
+        place = pose.at(
+            side * (span - panel) / 2, -curtain.depth / 2 - dice.skewed(0.02, 0.25), low
+        )
         whole = room.put(curtain, place, whole if paired else None)
         space.block(place, panel, curtain.depth, height)
     return shut

@@ -96,7 +96,7 @@ class Rooms(Scenes):
         furnish(room, self.damage, self.max_area)
         views = walk(room, self.damage)
         parts, part_item = room.parts()
-        patches = cover(parts, self.library.samples, min(8000 + round(1.2 * count), 200_000), noise)
+        patches = cover(parts, self.library.samples, min(7000 + round(1.1 * count), 200_000), noise)
         patches = visible(patches, parts, views, focal=min(round(16 + count**0.5 / 7), 64))
         bare = lost_legs(room, self.damage)[part_item]
         points, part = reconstruct(patches, parts, bare, count, self.damage, dice, noise)

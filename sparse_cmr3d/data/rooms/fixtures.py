@@ -64,9 +64,9 @@ def window(dice: Dice, width: float, height: float) -> Shape:
 
 
 def curtain(dice: Dice, label: str, width: float, height: float) -> Shape:
-    folds = dice(0.025, 0.085) if width > 0.8 else dice(0.04, 0.11)
-    shape = Shape(label, width, 2 * folds + 0.06, height)
-    style = {"taper": dice(0.85, 1.1), "bend": dice.around(0.1), "soft": dice(0.04, 0.16)}
+    folds = dice(0.012, 0.06) if width > 0.8 else dice(0.03, 0.1)
+    shape = Shape(label, width, 2 * folds + 0.1, height)
+    style = {"taper": dice(0.85, 1.1), "bend": dice.around(0.12), "soft": dice(0.03, 0.13)}
     style["lean"] = dice.skewed(-0.01, 0.07)
     return shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
 
@@ -79,7 +79,7 @@ def _panel(label: str | None, width: float, depth: float, height: float, frail: 
 def picture(dice: Dice) -> Shape:
     width = dice.skewed(0.24, 1.25)
     height = min(max(width * dice(0.6, 1.45), 0.22), 1.1)
-    shape = _panel("picture", width, dice(0.015, 0.07), height, dice.skewed(0, 0.25))
+    shape = _panel("picture", width, dice(0.01, 0.06), height, dice.skewed(0, 0.25))
     if dice.chance(0.5):
         y, bar = -shape.depth / 2, dice(0.03, 0.06)
         shape.pair((width - bar) / 2, y, 0, bar, 0.02, height)

@@ -15,7 +15,7 @@ def strew(room: Room, shape: Shape, pose: Pose, per_square_metre: float = 3.0) -
     if shape.top is None:
         return
     dice, x, y = room.dice, max(shape.width / 2 - 0.12, 0), max(shape.depth / 2 - 0.12, 0)
-    for _ in range(min(dice.count(per_square_metre * room.mess * shape.width * shape.depth), 12)):
+    for _ in range(min(dice.count(per_square_metre * room.mess * shape.width * shape.depth), 16)):
         thing = room.vary(dice.pick(*[clutter.small_thing] * 7, clutter.heap)(dice))
         room.put(thing, pose.at(dice.around(x), dice.around(y), shape.top, dice.around(QUARTER)))
 
@@ -159,7 +159,8 @@ def workplaces(space: Space, count: int = 1) -> None:
     """Desks of one make, each with its chair and its equipment."""
     room, dice = space.room, space.dice
     chair = room.vary(dice.pick(seating.side_chair, *[seating.office_chair] * 3)(dice))
-    desk = room.vary(furniture.desk(dice, dice.skewed(1.15, 2.5)))
+    longest = dice.pick(2.2, 2.2, 2.2, min(max(space.width - 0.5, 2.2), 4.2))
+    desk = room.vary(furniture.desk(dice, dice.skewed(1.15, longest)))
     for _ in range(count):
         pose = None
         if dice.chance(0.8):
@@ -172,18 +173,21 @@ def workplaces(space: Space, count: int = 1) -> None:
                 divider = Shape(None, desk.width, 0.05, dice(1.1, 1.6))
                 room.put(divider.slab(0, divider.height), pose.at(y=desk.depth / 2 + 0.03))
         room.put(desk, pose)
-        strew(room, desk, pose, 4)
-        screens, width = dice.pick(0, 1, 1, 2), dice(0.42, 0.62)
+        strew(room, desk, pose, dice(2, 7))
+        screens, width = dice.pick(0, 1, 1, int(desk.width / 0.6)), dice(0.42, 0.62)
         for x in spread(screens * width, screens):
             place = pose.at(x, desk.depth / 2 - 0.2, desk.top or 0.75, dice.around(0.2) - x)
             room.put(clutter.screen(dice, width), place)
-        if dice.chance(0.4):
-            below = dice.pick(clutter.boxes, furniture.trash_can, clutter.heap)(dice)
+        for _ in range(dice.count(0.8 * room.mess)):
+            below = dice.choices((clutter.boxes, clutter.heap, furniture.trash_can), (2, 2, 1))[0](
+                dice
+            )
             if below.height < 0.65:
-                room.put(below, pose.at(dice.pick(-1, 1) * (desk.width / 2 - 0.3)))
-        if dice.chance(0.9):
-            edge = pose.at(dice.around(desk.width / 6), -desk.depth / 2, yaw=math.pi)
-            _seat(space, chair, edge, dice(0.3, 1.3))
+                room.put(below, pose.at(dice.around(desk.width / 2 - 0.25), dice.around(0.15)))
+        for x in spread(desk.width, max(1, int(desk.width / 1.2))):
+            if dice.chance(0.9):
+                edge = pose.at(x + dice.around(0.2), -desk.depth / 2, yaw=math.pi)
+                _seat(space, chair, edge, dice(0.3, 1.3))
 
 
 def _beside(space: Space, shape: Shape, pose: Pose, side: int, piece: Shape) -> None:

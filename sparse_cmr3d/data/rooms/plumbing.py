@@ -80,8 +80,11 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
         fridge = room.vary(furniture.refrigerator(dice))
         place = take(min(fridge.width, 1.0) + 0.05)
         room.put(fridge, place.at(y=(run.depth - fridge.depth) / 2 - 0.04))
-        if fridge.height < 1.8 and dice.chance(0.4):
+        if fridge.height < 1.8 and dice.chance(0.5):
             run.cupboards(place, fridge.width, 1.85)
+        if dice.chance(0.3):  # in a niche
+            sides = Shape(None, fridge.width, run.depth, 2.2)
+            room.put(sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2), place)
     if left > 2.0 and dice.chance(0.2):
         larder = furniture.carcass(dice, "cabinet", dice(0.45, 0.8), run.depth, dice(2.0, 2.3))
         room.put(larder, take(larder.width))

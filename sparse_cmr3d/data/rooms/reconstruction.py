@@ -42,8 +42,8 @@ def reconstruct(
     geometry, part = patches
     girth = np.median(np.stack([parts["width"], parts["depth"], parts["height"]]), 0)
     thinness = (1.3 - girth / THIN).clip(0, 1) * (girth < THIN)
-    lost = (thinness * dice(0.1, 1.1) + dice(0, 0.23)) * damage
-    lumps = parts["soft"] + dice.skewed(0.006, 0.034) * damage
+    lost = (thinness * dice(0.1, 1.1) + dice(0, 0.2)) * damage
+    lumps = parts["soft"] + dice.skewed(0.006, 0.04) * damage
     swell = (dice(0, 0.009) + thinness * dice(0, 0.012)) * damage
     _weather(geometry, part, np.maximum(parts["frail"], lost), bare, lumps, swell, noise)
 
@@ -58,8 +58,8 @@ def reconstruct(
     weights = geometry[:, 6] ** 2 * (
         1 + np.float32(dice.pick(0, 1, 1, 1) * dice(0.5, 3.5)) * detail
     )
-    sparser = np.where(parts["faces"] == TOP, dice(0.5, 1), dice(0.75, 1))
-    weights *= np.where(parts["kind"] == SHELL, sparser, 1).astype(np.float32)[part]
+    floors = (parts["kind"] == SHELL) & (parts["faces"] == TOP)
+    weights *= np.where(floors, dice(0.55, 1), 1).astype(np.float32)[part]
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     _scatter(geometry, weights.cumsum(dtype=np.float64), noise, points, source)
     warp, grain = dice.skewed(0.015, 0.14) * damage, dice.skewed(0.0005, 0.008) * damage
@@ -114,7 +114,10 @@ def _smooth(
     slots: np.ndarray,
     detail: np.ndarray,
 ) -> None:
-    """Move patches towards their grid cell's mean plane, and add how far it is from flat."""
+    """Fuse the patches of each grid cell, and add how far the cell is from flat to their detail.
+
+    They move towards their mean plane, and layers that lie close together share one layer's area.
+    """
     for row in range(len(geometry)):
         key = 0
         for axis in range(3):
@@ -123,9 +126,10 @@ def _smooth(
         while cells[slot, 7] != 0 and cells[slot, 7] != tag:
             slot = slot + 7919 & len(cells) - 1
         slots[row], cells[slot, 7] = slot, tag
+        area = geometry[row, 6] * geometry[row, 6] + np.float32(1e-9)
         for axis in range(6):
-            cells[slot, axis] += geometry[row, axis]
-        cells[slot, 6] += 1
+            cells[slot, axis] += geometry[row, axis] * area
+        cells[slot, 6] += area
     for row in range(len(geometry)):
         mean, share = cells[slots[row]], 1 / cells[slots[row], 6]
         flatness = offset = 0.0
@@ -133,6 +137,8 @@ def _smooth(
             flatness += mean[3 + axis] * mean[3 + axis] * share * share
             offset += (mean[axis] * share - geometry[row, axis]) * mean[3 + axis] * share
         detail[row] += min(1 - flatness, 0.5)
+        layers = (mean[6] - geometry[row, 6] * geometry[row, 6]) / (cell * cell)
+        geometry[row, 6] /= math.sqrt(max(layers, 1.0))
         for axis in range(3):
             geometry[row, axis] += strength * offset * mean[3 + axis] * share / max(flatness, 0.4)
 

@@ -26,7 +26,7 @@ class Room:
 
     def __init__(self, dice: Dice, library: Library, clutter: float) -> None:
         self.dice, self.library = dice, library
-        self.mess = clutter * dice.skewed(0.3, 2.8)
+        self.mess = clutter * dice.skewed(0.3, 3.4)
         self.height = dice.skewed(2.35, 3.3)
         self.has_ceiling = dice.chance(0.4)  # in the scan: most people never point the camera up
         self.spaces: list[Space] = []
@@ -78,6 +78,7 @@ class Space:
         self.width, self.depth, self.area = width, depth, width * depth
         self.entered = True  # or only glimpsed through a door
         self.inside = bounds(center, width + 0.04, depth + 0.04, room.height)
+        self._walls = [center.at(yaw=i * QUARTER).at(y=self.length(i + 1) / 2) for i in range(4)]
         self.taken: list[Bounds] = []
         self.walkways: list[Bounds] = []  # taken, but only to keep them clear
         self.seats: list[Bounds] = []  # chairs, which may reach under their tables
@@ -88,7 +89,7 @@ class Space:
 
     def wall(self, side: int) -> Pose:
         """The middle of a wall's foot. The space lies towards -y."""
-        return self.center.at(yaw=side * QUARTER).at(y=self.length(side + 1) / 2)
+        return self._walls[side]
 
     def holds(self, pose: Pose) -> bool:
         x0, x1, y0, y1, _, _ = self.inside
@@ -138,17 +139,21 @@ class Space:
         """Claim a place with its back to a wall and ``clear`` metres of free floor before it."""
         dice = self.dice
         for _ in range(TRIES):
-            chosen = dice.randrange(4) if side is None else side
+            chosen = dice.pick(0, 1, 2, 3) if side is None else side
             slack = (self.length(chosen) - width) / 2
             if slack < -0.005:
                 continue
             along = max(-slack, min(slack, dice.around(slack * (1 if z else 1.5))))
             pose = self.wall(chosen).at(along, -depth / 2, z)
-            front = bounds(pose.at(y=-(depth + clear) / 2), width, clear, 0.5)
-            if (not clear or self.is_free(front)) and self.claim(pose, width, depth, height):
-                if clear:
-                    self.walkways.append(front)
-                return pose
+            if not self.is_free(box := bounds(pose, width, depth, height)):
+                continue
+            if clear:
+                front = bounds(pose.at(y=-(depth + clear) / 2), width, clear, 0.5)
+                if not self.is_free(front):
+                    continue
+                self.walkways.append(front)
+            self.taken.append(box)
+            return pose
         return None
 
     def in_open(self, width: float, depth: float, height: float, askew: float = 0.1) -> Pose | None:

@@ -21,7 +21,7 @@ def walk(room: Room, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
     dice = room.dice
     pitch, reach, rise = dice(-0.75, -0.3), dice(2.8, 4.8), dice(0.55, 0.9)
-    haste = min(dice.skewed(0, 0.6) * damage, 0.8)
+    haste = min(dice.skewed(0, 0.65) * damage, 0.8)
     looks_up = dice.pick(0, 0, 0.05, 0.15, 0.3)
     views = []
     for space in room.spaces:
@@ -40,14 +40,14 @@ def walk(room: Room, damage: float) -> np.ndarray:
 def _sights(space: Space, haste: float) -> list[tuple[Pose, Pose]]:
     """Where to stand in a space, and what to look at from there."""
     dice, spots = space.dice, space.standing_spots()
-    targets = space.outline(2.2) + spots[: 1 + int(space.area / 8)]
+    targets = space.outline(2.0) + spots[: 1 + int(space.area / 8)]
     for item in space.room.items:
         if item.label and space.holds(item.pose):
             targets.append(item.pose.at(z=item.shape.height / 2))
     dice.shuffle(targets)
-    wanted = max(5, round(min(len(targets), 14 + space.area * 0.6, 40) * (1 - haste)))
+    wanted = max(5, round(min(1.4 * len(targets), 18 + space.area * 0.65, 42) * (1 - haste)))
     sights = list(space.sights)
-    for target in targets[:wanted]:
+    for target in (2 * targets)[:wanted]:
         distance, choice = dice(0.9, 2.3), dice.choices(spots, k=5)
         misfit = [abs(math.dist(target[:2], spot[:2]) - distance) for spot in choice]
         sights.append((choice[misfit.index(min(misfit))], target))

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.data.rooms.parts import BOTTOM, CUT, HOLLOW, MESH, SHELL, Part
+from sparse_cmr3d.data.rooms.parts import BOTTOM, CUT, HOLLOW, MESH, Part
 
 PART = np.dtype([(name, np.float64) for name in Part._fields])
-SHELL_COARSENESS = 1.6  # walls and floors are flat, so larger patches do
+# Broad parts do with larger patches. How much larger is left to chance, not to what the part is,
+# or a detector would learn to tell a door from its wall by the pattern of their points.
+BROAD, COARSENESS = 0.5, (1.2, 1.7)
 LOWEST_CAMERA = 1.1
 
 
@@ -28,7 +30,10 @@ def cover(parts: np.ndarray, library: np.ndarray, count: int, noise: np.ndarray)
     ] &= ~BOTTOM
     faces[(parts["kind"] == CUT) | (parts["kind"] == MESH)] = 0
     shown = faces[:, None] >> np.arange(6) & 1
-    coarseness = np.where(parts["kind"] == SHELL, SHELL_COARSENESS, 1.0)[:, None]
+    broad = (np.median(size, 1) > BROAD) & (parts["folds"] == 0) & (parts["kind"] != MESH)
+    coarseness = np.where(broad, np.interp(np.resize(noise, len(parts)), (0, 1), COARSENESS), 1)[
+        :, None
+    ]
     area = (across * along * shown / coarseness**2).sum() + parts["area"].sum()
     spacing = math.sqrt(area / count) * coarseness
     grid = (np.stack([across, along], 2) / spacing[..., None]).round().clip(min=1).astype(np.int64)
@@ -130,6 +135,7 @@ def _place(part: Part, out: np.ndarray, start: int, stop: int) -> None:
         if part.folds:
             phase = pleat * x + 1.5 * math.sin(7 * x + 0.6 * z + part.x)
             y += part.folds * math.sin(phase) * (1.1 - 0.4 * level)
+            y += 0.7 * part.soft * math.sin(2.6 * x + 9 * part.y) * (1.2 - level)
             nx -= 0.5 * part.folds * pleat * math.cos(phase) * ny
         y, z = y * upright + z * leaning, z * upright - y * leaning
         ny, nz = ny * upright + nz * leaning, nz * upright - ny * leaning
