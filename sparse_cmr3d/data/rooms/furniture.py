@@ -1,6 +1,6 @@
 """Tables, desks, and things that store other things."""
 
-from sparse_cmr3d.data.rooms.parts import ALL_FACES, BACK, Dice, Shape, spread
+from sparse_cmr3d.data.rooms.parts import ALL_FACES, BACK, TOP, Dice, Shape, spread
 
 
 def table(dice: Dice, width: float, depth: float, height: float, oval: float = 0.0) -> Shape:
@@ -98,6 +98,13 @@ def carcass(
     if plinth:
         shape.box(0, 0.03, 0, width - 0.02, depth - 0.07, plinth, faces=ALL_FACES - BACK)
     _fronts(shape, dice, 0, plinth, (width, height - plinth), rows)
+    return shape
+
+
+def base_units(dice: Dice, width: float, depth: float, height: float) -> Shape:
+    """Cabinets with no top of their own: a worktop covers them."""
+    shape = carcass(dice, "cabinet", width, depth, height, dice.pick(1, 1, 3))
+    shape.parts[0] = shape.parts[0]._replace(faces=ALL_FACES - BACK - TOP)
     return shape
 
 

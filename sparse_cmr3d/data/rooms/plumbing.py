@@ -15,7 +15,7 @@ class _Run:
         self.space, self.room, self.dice = space, space.room, space.dice
         self.depth, self.top = self.dice(0.6, 0.68), self.dice(0.86, 0.94)
         self.upper, self.rise = self.dice(1.3, 1.5), self.dice(0.6, 1.0)
-        self.has_cupboards = self.dice.chance(0.8)
+        self.has_cupboards, self.boxed_in = self.dice.chance(0.8), self.dice.chance(0.3)
         self.joined: dict[str, int] = {}
 
     def _put(self, tier: str, shape: Shape, pose: Pose) -> None:
@@ -24,7 +24,7 @@ class _Run:
     def base(self, pose: Pose, width: float, sink: bool) -> None:
         """Cabinets under a worktop."""
         room, dice, depth = self.room, self.dice, self.depth
-        units = furniture.carcass(dice, "cabinet", width, depth - 0.04, self.top - 0.04)
+        units = furniture.base_units(dice, width, depth - 0.04, self.top - 0.04)
         self._put("base", units, pose.at(y=0.02))
         worktop, surface = fixtures.worktop(dice, width, depth), pose.at(z=self.top)
         if width < 0.9 and dice.chance(0.6):
@@ -44,6 +44,9 @@ class _Run:
         if self.has_cupboards and height > 0.2:
             units = furniture.carcass(self.dice, "cabinet", width, self.depth - 0.3, height)
             self._put("cupboards", units, pose.at(y=0.15, z=z))
+            if self.boxed_in and (gap := self.room.height - z - height) > 0.05:
+                soffit = Shape(None, width, units.depth + 0.06, gap).slab(z + height, gap)
+                self.room.put(soffit, pose.at(y=0.12))
 
     def cooker(self, pose: Pose, stove: Shape) -> None:
         self.room.put(stove, pose.at(y=(self.depth - stove.depth) / 2))
@@ -138,7 +141,7 @@ def washing(space: Space, basins: int = 1) -> None:
             return
         worktop = fixtures.worktop(dice, width, depth)
         if dice.chance(0.9 if basins == 1 else 0.3):
-            vanity = furniture.carcass(dice, "cabinet", width, depth - 0.03, top - 0.04)
+            vanity = furniture.base_units(dice, width, depth - 0.03, top - 0.04)
             if width < 1.2 or dice.chance(0.7):
                 vanity.parts += [part._replace(z=part.z + top) for part in worktop.parts]
                 worktop.parts = []

@@ -22,7 +22,8 @@ def walk(room: Room, damage: float) -> np.ndarray:
     dice = room.dice
     pitch, reach, rise = dice(-0.75, -0.3), dice(2.8, 4.8), dice(0.55, 0.9)
     haste = min(dice.skewed(0, 0.65) * damage, 0.8)
-    looks_up = dice.pick(0, 0, 0.05, 0.15, 0.3)
+    looks_up = dice.pick(0, 0, 0.05, 0.15, 0.25)
+    whole_ceiling = room.has_ceiling and dice.chance(0.2)
     views = []
     for space in room.spaces:
         for spot, target in _sights(space, haste) if space.entered else ():
@@ -34,6 +35,8 @@ def walk(room: Room, damage: float) -> np.ndarray:
             place = (spot.x + dice.around(0.1), spot.y + dice.around(0.1), height)
             yaw = math.atan2(y, x) + dice.around(0.25)
             views.append((*place, yaw, tilt, rise * dice(0.85, 1.1), reach * dice(0.85, 1.1)))
+            if whole_ceiling and dice.chance(0.4):
+                views.append((*place, yaw, dice(0.3, 0.8), 1.0, reach))
     return np.array(views, VIEW)
 
 
