@@ -137,7 +137,7 @@ def _detect(
     scan = prepare(outputs.scan, options.up, options.units)
     facts = plural(scan.read, "point")
     if scan.dropped:
-        facts += f" ({scan.dropped:,} more were not finite)"
+        facts += f" ({scan.dropped:,} more not finite)"
     frame = scan.frame if len(scan.points) >= FEWEST_POINTS else "too few to find anything in"
     screen.print(printable(f"{prefix}{outputs.scan}: {facts}; {frame}", 1000))
     with naming(outputs.scan):

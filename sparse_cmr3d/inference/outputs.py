@@ -1,7 +1,6 @@
 """Where `detect` writes: it replaces nothing but its own earlier output for the same scan."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -69,22 +68,25 @@ def plan_outputs(scans: Sequence[tuple[Path, Path]]) -> list[Outputs]:
         for path in folder.glob("*")
         if path.suffix.lower() in READERS and not is_output(path)
     }
-    numbers: dict[tuple[Path, str], count] = defaultdict(lambda: count(1))
-    planned = []
+    planned: dict[tuple[Path, str], Outputs] = {}
     for scan, folder in scans:
-        for number in numbers[folder, scan.stem.casefold()]:
-            outputs = Outputs(scan, folder, scan.stem if number == 1 else f"{scan.stem}-{number}")
+        for outputs in (Outputs(scan, folder, stem) for stem in _numbered(scan.stem)):
             name = folder, outputs.stem.casefold()
-            if number == 1:
+            if outputs.stem == scan.stem:
                 another_scans = name in residents and not outputs.beside
             else:
                 another_scans = name in residents or name in own_names
-            if not another_scans and outputs.is_free():
-                planned.append(outputs)
+            if name not in planned and not another_scans and outputs.is_free():
+                planned[name] = outputs
                 break
-    return planned
+    return list(planned.values())
 
 
 def counts_file(folder: Path) -> Path:
-    paths = (folder / ("counts.csv" if n == 1 else f"counts-{n}.csv") for n in count(1))
+    paths = (folder / f"{stem}.csv" for stem in _numbered("counts"))
     return next(path for path in paths if not path.exists() or is_output(path))
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))

@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pytest
+from scan_support import FURNITURE, LABELS, TO_UP, room, save_ply, turn
+
+from sparse_cmr3d.data import folder
+from sparse_cmr3d.data.folder import Folder
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.scans.level import prepare
+
+POINTS = room(density=40)
+
+
+def label(path, points=POINTS, boxes=FURNITURE, labels=LABELS, **keys):
+    objects = [
+        {"label": name, "center": box[:3], "size": box[3:6], "yaw": box[6]}
+        for name, box in zip(labels, boxes.tolist(), strict=True)
+    ]
+    save_ply(path.with_suffix(".ply"), points)
+    path.with_suffix(".json").write_text(json.dumps({"objects": objects, **keys}))
+
+
+def names(root, split):
+    scenes = Folder(root, split)
+    return {scenes.name(index) for index in range(len(scenes))}
+
+
+def test_points_are_the_detectors_and_boxes_lie_on_them(tmp_path):
+    rotation, boxes = TO_UP["y"] @ turn(30), FURNITURE.copy()
+    boxes[:, :3], boxes[:, 6] = boxes[:, :3] @ rotation.T, np.radians(30)
+    boxes[0, 3:] = 0.8, 1.6, 0.75, np.radians(120)  # the same table, a quarter turn on
+    boxes[:, :6] *= 1000
+    label(tmp_path / "a", POINTS @ rotation.T * 1000, boxes)
+    scenes = Folder(tmp_path, "all")
+    scene, levelled = scenes[0], prepare(tmp_path / "a.ply")
+
+    assert (scenes.classes, scenes.oriented) == (("seat", "table"), False)
+    assert scene.labels.tolist() == [1, 0, 0, 0]
+    np.testing.assert_allclose(scene.boxes[:, 3:], FURNITURE[:, 3:], atol=1e-6)
+    in_file = scene.frame.to_file(scene.points)
+    np.testing.assert_allclose(in_file, levelled.frame.to_file(levelled.points), atol=0.01)
+    np.testing.assert_allclose(scene.frame.to_file(scene.boxes[:, :3]), boxes[:, :3], atol=0.01)
+
+
+def test_one_askew_box_makes_every_split_oriented(tmp_path):
+    label(tmp_path / "train/a")
+    label(tmp_path / "val/a", boxes=FURNITURE + np.eye(7)[6] * 0.5, labels="wxyz")
+    train, val = Folder(tmp_path, "train"), Folder(tmp_path, "val")
+    assert train.oriented and val.oriented
+    assert train.classes == val.classes == ("seat", "table", *"wxyz")
+    assert val[0].boxes[:, 6] == pytest.approx(0.5)
+    assert names(tmp_path, "all") == {"train@a", "val@a"}
+
+
+def test_the_split_works_for_few_scans_and_stays_as_more_come(tmp_path):
+    label(tmp_path / "room0")
+    assert names(tmp_path, "train") == names(tmp_path, "val") == {"room0"}
+    held_out = set()
+    for count in range(2, 13):
+        label(tmp_path / f"room{count - 1}")
+        train, val = names(tmp_path, "train"), names(tmp_path, "val")
+        assert train and val and len(train) + len(val) == len(train | val) == count
+        assert held_out <= val
+        held_out = {name for name in val if folder._lot(tmp_path / name) < 0.2}
+
+
+def test_the_label_files_up_and_units_are_honoured(tmp_path):
+    label(tmp_path / "a", up="-z", units="ft")
+    frame = Folder(tmp_path, "all").frame(0)
+    assert (frame.up, frame.units) == ("-z", "ft")
+
+
+def test_a_scan_is_read_once_until_it_or_its_labels_change(tmp_path, monkeypatch):
+    label(tmp_path / "a")
+    expected = Folder(tmp_path, "all")[0].points
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "_prepared", None)
+        np.testing.assert_array_equal(Folder(tmp_path, "all")[0].points, expected)
+    label(tmp_path / "a", POINTS[::2])
+    assert len(Folder(tmp_path, "all")[0].points) < 0.6 * len(expected)
+
+
+def test_a_whole_floor_gives_a_scene_a_tile(tmp_path):
+    shifts = np.eye(7)[0] * 5 * np.arange(4)[:, None]
+    boxes = np.vstack([FURNITURE + shift for shift in shifts])
+    label(tmp_path / "a", room((20, 4, 2.5), boxes, 40), boxes, LABELS * 4)
+    scenes = Folder(tmp_path, "all")
+    assert [scenes.name(index) for index in range(len(scenes))] == ["a@1", "a@2", "a@3", "a@4"]
+    seen = set()
+    for scene in map(scenes.__getitem__, range(4)):
+        assert np.abs(scene.boxes[:, 0]).max() < np.abs(scene.points[:, 0]).max() < 4.5
+        seen |= set(scene.frame.to_file(scene.boxes[:, :3])[:, 0].round(2))
+    assert seen == set(boxes[:, 0].round(2))
+    whole = scenes.whole()
+    assert (len(whole), whole.name(0), len(whole[0].boxes)) == (1, "a", 16)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"boxes": FURNITURE * 1000}, r"b.json: object 1 \(table\): holds none of the points"),
+        ({"boxes": FURNITURE * [1, 1, 1, 1, 0, 1, 1]}, r'b.json: object 1 \(table\): "size"'),
+        ({"labels": ["Seat", *LABELS[1:]]}, r"b.json: object 1 \(Seat\): .* spelt seat"),
+        ({"points": POINTS[:5]}, "b.ply: has too few points"),
+        ({"points": POINTS * 1e6}, 'b.ply: .* give "up" and "units" in b.json'),
+    ],
+)
+def test_a_fault_names_its_file_and_object(tmp_path, change, message):
+    label(tmp_path / "a")
+    label(tmp_path / "b", **change)
+    with pytest.raises(InputError, match=message):
+        Folder(tmp_path, "train")
+
+
+def test_wrong_folders_and_classes_are_named(tmp_path):
+    (tmp_path / "notes.txt").write_text("not a scan")
+    with pytest.raises(InputError, match="holds no scans with labels"):
+        Folder(tmp_path, "train")
+    label(tmp_path / "a")
+    assert Folder(tmp_path, "all", ["table", "bed", "seat"])[0].labels.tolist() == [0, 2, 2, 2]
+    with pytest.raises(InputError, match=r"a.json: object 2 \(seat\): unknown label"):
+        Folder(tmp_path, "all", ["table"])
+    save_ply(tmp_path / "b.ply", POINTS)
+    with pytest.raises(InputError, match=r"b.ply: has no b.json"):
+        Folder(tmp_path, "all")
