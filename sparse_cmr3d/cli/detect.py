@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import io
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,6 +39,8 @@ def _few_collections() -> Iterator[None]:
 def run(arguments: list[str]) -> int:
     """Status 1 if any scan failed."""
     options = _parse(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     scans, failures = _gather(options.scans, options.out)
     if not scans:
         return 2
@@ -65,7 +69,7 @@ def run(arguments: list[str]) -> int:
                     options,
                     screen,
                     prefix,
-                    lambda share, done=done: bar.update(task, completed=done + share),
+                    partial(bar.advance, task),
                 )
             except (InputError, MemoryError) as error:
                 _complain(str(error) or f"{outputs.scan}: out of memory")
@@ -128,7 +132,7 @@ def _detect(
     options: Namespace,
     screen: "Console",
     prefix: str,
-    progress: Callable[[float], object],
+    advance: Callable[[float], object],
 ) -> dict[str, int]:
     from sparse_cmr3d.reports.style import plural, printable
     from sparse_cmr3d.reports.tables import counts_table
@@ -141,7 +145,7 @@ def _detect(
     frame = scan.frame if len(scan.points) >= FEWEST_POINTS else "too few to find anything in"
     screen.print(printable(f"{prefix}{outputs.scan}: {facts}; {frame}", 1000))
     with naming(outputs.scan):
-        found = detector.search(scan, options.threshold, progress)
+        found = detector.search(scan, options.threshold, advance)
     outputs.save(scan, found)
     screen.print(counts_table(outputs.scan.name, found.counts()))
     saved = f"Saved {outputs.file('.json')} and {outputs.stem}.boxes.png, .html and .ply"

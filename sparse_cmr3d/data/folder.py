@@ -176,7 +176,7 @@ def _names(root: Path, paths: list[Path]) -> dict[Path, str]:
 
 def _read_labels(scan: Path) -> Record:
     record = read_record(scan.with_suffix(".json"))
-    for index in np.flatnonzero((record.boxes[:, 3:6] <= 0).any(1)):
+    for index in np.flatnonzero((record.boxes[:, 3:6] <= 0).any(1)).tolist():
         raise InputError(f'{record.where(index)}: "size" must be above zero')
     return record
 
@@ -208,7 +208,7 @@ def _survey(name: str, path: Path, record: Record) -> Labelled:
         boxes = torch.tensor(scan.frame.boxes_to_model(record.boxes), dtype=torch.float32)
         boxes[:, 3:6] += 2 * NEAR
         counts = count_points_in_boxes(torch.from_numpy(scan.points)[None], boxes[None])[0]
-        for index in np.flatnonzero(counts == 0):
+        for index in np.flatnonzero(counts == 0).tolist():
             raise InputError(
                 f"{record.where(index)}: holds none of the points of {path.name}; "
                 "boxes are in the scan's own coordinates and units"

@@ -89,20 +89,20 @@ class Detector:
         self,
         scan: Levelled,
         threshold: float | None = None,
-        progress: Callable[[float], object] | None = None,
+        advance: Callable[[float], object] | None = None,
     ) -> Detections:
-        """The objects in the levelled scan's frame. ``progress`` is told the share that is done."""
+        """The objects in the levelled scan's frame. ``advance`` is told each tile's share."""
         threshold = self.model.threshold if threshold is None else threshold
         if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
             raise InputError(f"the threshold is a number from 0 to 1, not {threshold!r}")
         protocol = replace(VOTENET, min_objectness=float(threshold))
         tiles, found = cut(scan.points), []
-        for done, tile in enumerate(tiles, 1):
-            colors = None if scan.colors is None else scan.colors[tile.index]
-            sample = self.model.preprocess(scan.points[tile.index] - tile.offset, colors, None)
+        for tile in tiles:
+            colors = None if scan.colors is None else scan.colors[tile.rows]
+            sample = self.model.preprocess(scan.points[tile.rows] - tile.offset, colors, None)
             points, stages = self.predictor([sample])
             # A sparse scan's points are repeated to fill the sample: count each of them once.
-            found += suppress(stages[-1], points[:, : len(tile.index)], self.classes, protocol)
-            if progress:
-                progress(done / len(tiles))
+            found += suppress(stages[-1], points[:, : len(tile.rows)], self.classes, protocol)
+            if advance:
+                advance(1 / len(tiles))
         return join(tiles, found, self.classes)

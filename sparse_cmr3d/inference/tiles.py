@@ -22,28 +22,34 @@ def join(
     """From each tile's objects, in its own coordinates, to the scan's, the surest first."""
     parts = [(np.empty((0, 7), "f4"), np.empty(0, "f4"), np.empty((0, len(classes)), "f4"))]
     sources: list[int] = []
+    in_core: list[bool] = []
     for number, (tile, objects) in enumerate(zip(tiles, found, strict=True)):
         boxes = objects.boxes + np.pad(tile.offset, (0, 4))
-        own = within(boxes, tile.core, SLACK)
-        parts.append((boxes[own], objects.objectness[own], objects.class_scores[own]))
-        sources += [number] * own.sum()
+        near = within(boxes, tile.core, SLACK)
+        parts.append((boxes[near], objects.objectness[near], objects.class_scores[near]))
+        sources += [number] * near.sum()
+        in_core += within(boxes[near], tile.core).tolist()
     boxes, objectness, class_scores = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(-objectness, kind="stable")
     joined = Detections(boxes, objectness, class_scores, classes).select(order)
-    return joined.select(_unrepeated(joined, np.array(sources, int)[order]))
+
+    # A box outside its tile's core needs a second sighting, or seams would get two chances.
+    repeats = _repeats(joined, np.array(sources, int)[order])
+    keep = np.array(in_core, bool)[order]
+    keep[repeats] = True
+    for surer, other in sorted(repeats.tolist()):
+        keep[other] &= not keep[surer]
+    return joined.select(keep)
 
 
-def _unrepeated(found: Detections, sources: np.ndarray) -> np.ndarray:
-    """(K,) False for a box that repeats an earlier one of another tile."""
-    keep = np.ones(len(found), bool)
+def _repeats(found: Detections, sources: np.ndarray) -> np.ndarray:
+    """(R, 2): the pairs of boxes, from different tiles, that are one object; lower index first."""
     pairs = KDTree(found.boxes[:, :3]).query_pairs(OVERLAP, output_type="ndarray")
     pairs = pairs[sources[pairs[:, 0]] != sources[pairs[:, 1]]]
-    if len(pairs):
-        padded = torch.tensor(found.boxes)
-        padded[:, 3:6] += PADDING
-        overlap = paired_iou(padded[pairs[:, 0]], padded[pairs[:, 1]]).numpy()
-        same_class = np.equal(*found.labels[pairs.T])
-        repeats = pairs[overlap > np.where(same_class, SAME_CLASS_IOU, OTHER_CLASS_IOU)]
-        for earlier, later in sorted(repeats.tolist()):
-            keep[later] &= not keep[earlier]
-    return keep
+    if len(pairs) == 0:
+        return pairs
+    padded = torch.tensor(found.boxes)
+    padded[:, 3:6] += PADDING
+    overlap = paired_iou(padded[pairs[:, 0]], padded[pairs[:, 1]]).numpy()
+    same_class = np.equal(*found.labels[pairs.T])
+    return pairs[overlap > np.where(same_class, SAME_CLASS_IOU, OTHER_CLASS_IOU)]

@@ -47,7 +47,9 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> F
     frame = Frame(up or stance.up, units)
     vertical = mean_normal(surfaces.normals, stance.vertical)
     tilted = replace(frame, vertical=tuple(vertical.round(6).tolist()))
-    if np.degrees(tilted.tilt) > LEAST_TILT and not surfaces.sparse:
+    if surfaces.sparse or not _is_room(stance, units, surfaces):  # its tilt means nothing
+        stance = Stance.of(surfaces, frame.axes, None)
+    elif np.degrees(tilted.tilt) > LEAST_TILT:
         frame = tilted
     turn = wall_angle(surfaces.normals @ frame.axes.T)
     # The origin is the middle of the scan, brought down to the floor.
@@ -92,8 +94,7 @@ def _choose(
         doubts["--up"] = f"it is a depth frame, with {best.camera_up} or {best.up} up"
     if len(names := dict.fromkeys(name for _, name in ranked)) > 1:
         doubts["--units"] = f"it could be in {' or '.join(names)}"
-    has_floor = best.floor_share > 0.02 or best.camera_up or surfaces.sparse
-    if best.size_score(best_units) < -6 or surfaces.reach > best.height or not has_floor:
+    if not _is_room(best, best_units, surfaces):
         flags = [flag for flag, given in (("--up", up), ("--units", units)) if given is None]
         doubts = dict.fromkeys(flags, "it does not look like a room")
     if doubts:
@@ -107,3 +108,8 @@ def _choose(
         )
         raise error
     return best, best_units
+
+
+def _is_room(stance: Stance, units: str, surfaces: Surfaces) -> bool:
+    has_floor = stance.floor_share > 0.02 or stance.camera_up is not None or surfaces.sparse
+    return has_floor and stance.size_score(units) > -6 and surfaces.reach < stance.height

@@ -68,7 +68,7 @@ def _read_npy(path: Path) -> Scan:
 
 
 def _read_npz(path: Path) -> Scan:
-    with np.lib.npyio.NpzFile(path) as arrays:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         shapes = {name: _stored_shape(arrays, name) for name in arrays.files}
         names = [name for name in POINT_ARRAYS if name in shapes][:1]
         names = names or [name for name, shape in shapes.items() if len(shape) > 1]

@@ -73,7 +73,7 @@ def sample_faces(scan: Scan, *, count: float = MOST_SAMPLES, spacing: float = 0.
     if scan.faces is None or not (areas := face_areas(scan)).any():
         return scan
     area_each = max(areas.sum() / count, spacing**2)
-    start = chance(sum(scan.points[corner] for corner in scan.faces.T))
+    start = chance(scan.points[scan.faces.T].sum(0))
     numbers = (areas / area_each + start).astype(np.int64)
     face = np.repeat(np.arange(len(areas)), numbers)
     loose = np.bincount(scan.faces.ravel(), minlength=len(scan.points)) == 0

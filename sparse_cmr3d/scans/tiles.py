@@ -12,12 +12,12 @@ from sparse_cmr3d.scans.surfaces import floor_level
 # Metres.
 ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
 TILE, OVERLAP = 7.5, 3.0  # an object no longer than the overlap is whole in some tile
-GAP = 0.3  # of empty space: no object crosses it
+GAP = 0.08  # of empty space right across the scan, as inside a wall: no object spans it
 UNDER_FLOOR = 0.25  # points lower than this are reflections
 
 
 class Tile(NamedTuple):
-    index: np.ndarray  # (N,) its points, in the scan's order
+    rows: np.ndarray  # (N,) its points, in the scan's order
     offset: np.ndarray  # (3,) float32: subtract it to bring them to the origin
     bounds: np.ndarray  # (2, 2): the lowest and the highest x and y that it covers
     core: np.ndarray  # (2, 2): the part that it sees better than any other tile does
@@ -45,6 +45,8 @@ def _cut(points: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> Iterator[
     for axis, values in enumerate(plan):
         ordered = np.sort(values)
         gaps = np.flatnonzero(np.diff(ordered) > GAP)
+        if len(gaps) > sides[axis]:  # one to a metre: these lie between the rows of a coarse grid
+            gaps = np.flatnonzero(np.diff(ordered) > OVERLAP)
         if len(gaps):
             middles = (ordered[gaps].astype(float) + ordered[gaps + 1]) / 2
             parts = np.split(np.argsort(np.searchsorted(middles, values), kind="stable"), gaps + 1)

@@ -95,6 +95,10 @@ def test_rooms_far_apart_are_each_one_tile():
     assert lump_detector()(points).counts() == {"seat": 9, "table": 3}
 
 
+def test_points_on_a_coarse_grid_are_not_cut_between_its_rows():
+    assert len(cut(room((19.5, 13.5, 2.6), density=50).round(1))) == 12
+
+
 def test_two_sightings_of_a_thin_object_on_a_seam_are_one():
     cores = np.array([[[-9, -9], [0, 9]], [[0, -9], [9, 9]]])
     tiles = [Tile(None, np.zeros(3, np.float32), core, core) for core in cores]
@@ -104,3 +108,4 @@ def test_two_sightings_of_a_thin_object_on_a_seam_are_one():
         for x, s in ((0.02, 0.8), (-0.02, 0.9))
     ]
     assert join(tiles, sightings, ("a",)).objectness == pytest.approx([0.9])
+    assert len(join(tiles, [sightings[0], sightings[1].select([False])], ("a",))) == 0
