@@ -47,14 +47,14 @@ def test_a_mesh_is_set_upright_and_sampled_once(tmp_path, monkeypatch, suffix):
 
 
 def test_meshes_stand_in_for_shapes_of_their_class(tmp_path):
-    save(seat().apply_scale((1, 1.1, 1)), tmp_path / "chair" / "tall.obj")
+    save(seat().apply_scale((1, 1.3, 1)), tmp_path / "chair" / "tall.obj")
 
     def tall_chairs(share):
         rooms = Rooms("train", 40, meshes=str(tmp_path), mesh_share=share, points=4000)
         assert "1 meshes" in rooms.description
         chair = SCANNET_CLASSES.index("chair")
         chairs = np.concatenate([scene.boxes[scene.labels == chair] for scene in rooms])
-        return (chairs[:, 2] + chairs[:, 5] / 2 > 1.35).sum()
+        return (chairs[:, 2] + chairs[:, 5] / 2 > 1.55).sum()
 
     assert tall_chairs(0) == 0 < tall_chairs(1)
 

@@ -90,7 +90,7 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     leaves = 2 if not is_open and space.area > 12 and dice.chance(0.12) else 1
     leaf, height = dice(0.68, 0.96), dice(1.98, 2.15)
     width = leaf * leaves
-    if not (pose := _gap(space, width + 0.2, 0.75 if is_open else 0.5)):
+    if not (pose := _gap(space, width + 0.14, 0.75 if is_open else dice(0.1, 0.6))):
         return None
     other = None
     if is_open:
@@ -101,6 +101,13 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     frame = fixtures.door_frame(dice, width, height, WALL)
     if not is_open:
         y = dice.pick(0.015, dice(0.02, 0.06), dice(0.06, WALL))
+        if dice.chance(0.25):  # the frame passes for wall
+            frame.label = None
+            room.put(frame, pose)
+            frame = Shape("door", width, WALL, height)
+        if dice.chance(0.12 * room.mess):
+            coat = fixtures.towel(dice)
+            room.put(coat, pose.at(dice.around(0.15), y - 0.02 - coat.depth / 2, 1.8 - coat.height))
         for x in ((0.0,), (-leaf / 2, leaf / 2))[leaves - 1]:
             parts = room.vary(fixtures.door_leaf(dice, leaf, height), fitted=True).parts
             frame.parts += [part._replace(x=part.x + x, y=part.y + y) for part in parts]
@@ -130,6 +137,10 @@ def windows(space: Space, curtains: float) -> None:
         dice.pick(dice(0.65, 1.35), dice(0.7, 1.05), dice(0.03, 0.8)),
     )
     width = min(dice.skewed(0.6, 4.2), space.length(side) - 0.4)
+    if space.area > 14 and dice.chance(0.1):
+        width = (space.length(side) - 0.3) * dice(0.7, 1)
+    elif dice.chance(0.07):
+        sill = dice(1.3, 1.7)
     height = min(dice(0.5, 2.0), room.height - sill - 0.12)
     shape, draped = room.vary(fixtures.window(dice, width, height), True), dice.chance(curtains)
     heated = sill > 0.6 and dice.chance(0.4)
@@ -141,7 +152,9 @@ def windows(space: Space, curtains: float) -> None:
         floor = pose.at(z=-sill)
         if not draped or not _drape(space, floor, width, sill, sill + height):
             room.put(shape, pose)
-            if dice.chance(0.25):
+            for _ in range(dice.count(0.5 * room.mess * width)):
+                room.put(clutter.small_thing(dice), pose.at(dice.around(width / 2), 0.03))
+            if dice.chance(0.3):
                 room.put(clutter.phantom(dice), pose.at(dice.around(width / 2), dice(0.4, 1.0)))
         radiator = furniture.radiator(dice)
         place = floor.at(y=-radiator.depth / 2 - 0.02)

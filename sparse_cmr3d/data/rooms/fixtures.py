@@ -59,7 +59,7 @@ def window(dice: Dice, width: float, height: float) -> Shape:
     if dice.chance(0.45):
         drop, y = height * min(dice(0.2, 1.8), 1), recess * dice(0, 0.7) - 0.03
         style = {"faces": FRONT, "soft": dice(0.01, 0.09), "frail": dice.skewed(0, 0.5)}
-        shape.box(0, y, height - drop, width, 0.02, drop, **style)
+        shape.box(0, y, height - drop, width, 0.02, drop, lean=dice.around(0.04), **style)
     return shape
 
 

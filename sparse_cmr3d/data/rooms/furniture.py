@@ -4,14 +4,16 @@ from sparse_cmr3d.data.rooms.parts import ALL_FACES, BACK, TOP, Dice, Shape, spr
 
 
 def table(dice: Dice, width: float, depth: float, height: float, oval: float = 0.0) -> Shape:
-    shape, thickness = Shape("table", width, depth, height, height), dice.skewed(0.025, 0.07)
+    shape, thickness = Shape("table", width, depth, height, height), dice.skewed(0.025, 0.09)
     under = height - thickness
-    shape.slab(under, thickness, oval=oval, frail=dice.pick(0, 0, 0, 0, dice(0.1, 0.4)))
+    shape.slab(under, thickness, oval=oval, frail=dice.pick(0, 0, 0, 0, dice(0.1, 0.55)))
     inset = dice.skewed(0.03, min(0.15, depth / 4))
     x, y = (width / 2 - inset) * (1 - 0.3 * oval), (depth / 2 - inset) * (1 - 0.3 * oval)
     base = dice.random() + 0.3 * oval
-    if base < 0.6:
-        shape.legs(x, y, under, dice.skewed(0.03, 0.09), dice.pick(0, 0, 0.04))
+    if height < 0.66 and dice.chance(0.18):  # a plain block or a drum
+        shape.slab(dice.skewed(0, 0.12), under - 0.05, oval=oval)
+    elif base < 0.6:
+        shape.legs(x, y, under, dice.skewed(0.03, 0.11), dice.pick(0, 0, 0.04))
         if dice.chance(0.5):
             shape.box(0, 0, under - 0.08, 2 * x, 2 * y, 0.08)
         if height < 0.66 and dice.chance(0.4):
@@ -32,8 +34,12 @@ def table(dice: Dice, width: float, depth: float, height: float, oval: float = 0
 
 
 def end_table(dice: Dice) -> Shape:
-    width = dice(0.4, 0.7)
-    return table(dice, width, width * dice(0.8, 1), dice(0.42, 0.68), dice.pick(0, 0, 1))
+    width = dice(0.4, 0.85)
+    return table(dice, width, width * dice(0.8, 1), dice(0.4, 0.7), dice.pick(0, 0, 1))
+
+
+def side_table(dice: Dice) -> Shape:
+    return table(dice, dice(0.8, 1.9), dice(0.42, 0.8), dice(0.7, 0.92))
 
 
 def coffee_table(dice: Dice) -> Shape:
@@ -126,8 +132,8 @@ def dresser(dice: Dice) -> Shape:
 
 
 def cabinet(dice: Dice) -> Shape:
-    height = dice.pick(dice(0.65, 1.1), dice(0.7, 1.0), dice(1.3, 2.15))
-    return carcass(dice, "cabinet", dice.skewed(0.45, 2.0), dice(0.36, 0.62), height)
+    height = dice.pick(dice(0.55, 1.2), dice(0.7, 1.0), dice(1.2, 2.1), dice(1.7, 2.3))
+    return carcass(dice, "cabinet", dice.skewed(0.45, 2.0), dice(0.3, 0.62), height)
 
 
 def wall_cabinet(dice: Dice) -> Shape:
@@ -138,6 +144,11 @@ def file_cabinet(dice: Dice) -> Shape:
     rows = dice.pick(2, 2, 2, 3, 4)
     width, depth = dice.pick((dice(0.36, 0.48), dice(0.5, 0.7)), (dice(0.75, 1.05), 0.48))
     return carcass(dice, "cabinet", width, depth, rows * dice(0.3, 0.36), rows)
+
+
+def pedestal(dice: Dice) -> Shape:
+    """The drawers that stand under a desk."""
+    return carcass(dice, "cabinet", dice(0.36, 0.46), dice(0.45, 0.6), dice(0.52, 0.68), 3)
 
 
 def wardrobe(dice: Dice) -> Shape:
@@ -232,7 +243,7 @@ def trash_can(dice: Dice) -> Shape:
 
 
 def radiator(dice: Dice) -> Shape:
-    width, depth, height = dice.skewed(0.6, 2.8), dice(0.12, 0.3), dice(0.35, 0.85)
+    width, depth, height = dice.skewed(0.6, 3.6), dice(0.1, 0.36), dice(0.3, 0.9)
     shape, low = Shape("otherfurniture", width, depth, height), dice(0.02, 0.14)
     ribs = dice.pick(0, dice(0.008, 0.02))
     return shape.slab(low, height - low, folds=ribs, faces=ALL_FACES - BACK)

@@ -1,76 +1,11 @@
 """Furniture that stands together in living and working rooms."""
 
 import math
-from collections.abc import Callable
 
 from sparse_cmr3d.data.rooms import clutter, fixtures, furniture, seating
-from sparse_cmr3d.data.rooms.parts import QUARTER, Dice, Pose, Shape, spread
-from sparse_cmr3d.data.rooms.room import Room, Space, bounds, overlap
-
-Maker = Callable[[Dice], Shape]
-
-
-def strew(room: Room, shape: Shape, pose: Pose, per_square_metre: float = 3.0) -> None:
-    """Leave things lying on top of a shape."""
-    if shape.top is None:
-        return
-    dice, x, y = room.dice, max(shape.width / 2 - 0.12, 0), max(shape.depth / 2 - 0.12, 0)
-    for _ in range(min(dice.count(per_square_metre * room.mess * shape.width * shape.depth), 16)):
-        thing = room.vary(dice.pick(*[clutter.small_thing] * 7, clutter.heap)(dice))
-        room.put(thing, pose.at(dice.around(x), dice.around(y), shape.top, dice.around(QUARTER)))
-
-
-def stand(space: Space, make: Maker, side: int | None = None) -> tuple[Shape, Pose] | None:
-    """Put one piece against a wall, with things on it."""
-    room, dice = space.room, space.dice
-    shape, gap = room.vary(make(dice)), dice.skewed(0.01, 0.12)
-    clear = 0.45 if shape.height > 0.6 and shape.width > 0.6 else 0
-    pose = space.by_wall(shape.width, shape.depth + gap, shape.height, clear=clear, side=side)
-    if pose is None:
-        return None
-    pose = pose.at(
-        y=-gap / 2,
-        yaw=dice.around(0.6 if shape.width < 0.5 or shape.label == "chair" else 0.04)
-        * dice.random(),
-    )
-    room.put(shape, pose)
-    strew(room, shape, pose, 0.6 if shape.label == "chair" else 3.5)
-    return shape, pose
-
-
-def loose(space: Space, make: Maker) -> None:
-    """Put one piece anywhere, at any angle."""
-    shape = space.room.vary(make(space.dice))
-    if pose := space.in_open(shape.width, shape.depth, shape.height, askew=0.7):
-        space.room.put(shape, pose)
-
-
-def hang(space: Space, make: Maker, low: float, high: float) -> None:
-    """Hang something with its lower edge between two heights."""
-    shape = make(space.dice)
-    if shape.label:
-        shape = space.room.vary(shape, fitted=True)
-    z = min(space.dice(low, high), space.room.height - shape.height - 0.1)
-    if pose := space.by_wall(shape.width + 0.1, shape.depth + 0.03, shape.height, z):
-        space.room.put(shape, pose.at(y=0.015))
-        strew(space.room, shape, pose, 10)
-
-
-def row(space: Space, make: Maker, most: int) -> None:
-    """Several of one piece, side by side along a wall."""
-    dice = space.dice
-    shape, whole = space.room.vary(make(dice)), None
-    as_one = shape.label in ("bookshelf", "cabinet") and dice.chance(0.5)
-    pitch, askew = (
-        shape.width + dice.skewed(0.01, 0.25) * (not as_one),
-        0.15 if shape.label == "chair" else 0.01,
-    )
-    for count in range(dice.randint(2, most), 0, -1):
-        if pose := space.by_wall(count * pitch, shape.depth + 0.1, shape.height, clear=0.4):
-            for x in spread(count * pitch, count):
-                place = pose.at(x, yaw=dice.around(askew))
-                whole = space.room.put(shape, place, whole if as_one else None)
-            return
+from sparse_cmr3d.data.rooms.parts import QUARTER, Pose, Shape, spread
+from sparse_cmr3d.data.rooms.placing import hang, stand, strew
+from sparse_cmr3d.data.rooms.room import Space, bounds, overlap
 
 
 def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
@@ -178,6 +113,11 @@ def workplaces(space: Space, count: int = 1) -> None:
         for x in spread(screens * width, screens):
             place = pose.at(x, desk.depth / 2 - 0.2, desk.top or 0.75, dice.around(0.2) - x)
             room.put(clutter.screen(dice, width), place)
+        if dice.chance(0.4):
+            x = dice.pick(-1, 1) * (desk.width / 2 - 0.3)
+            bulky = [part for part in desk.parts if min(part.width, part.depth, part.height) > 0.3]
+            if not bulky:
+                room.put(furniture.pedestal(dice), pose.at(x, -0.05))
         for _ in range(dice.count(0.8 * room.mess)):
             below = dice.choices((clutter.boxes, clutter.heap, furniture.trash_can), (2, 2, 1))[0](
                 dice
@@ -234,14 +174,14 @@ def lounging(space: Space) -> None:
     pose = space.by_wall(*size) if dice.chance(0.7) else None
     if not (pose := pose or space.in_open(*size, askew=0.15)):
         return
-    if dice.chance(0.85):
+    if dice.chance(0.75):
         room.put(sofa, pose)
         for _ in range(dice.count(1.2 * room.mess)):
             spot = (dice.around(sofa.width / 2 - 0.35), sofa.depth / 2 - 0.42, 0.42)
             cushion = dice.pick(clutter.pillow(dice, dice(0.35, 0.5)), clutter.heap(dice))
             room.put(cushion, pose.at(*spot, dice.around(0.6)))
     else:
-        for x in spread(max(sofa.width, 2 * armchair.width + 0.1), 2):
+        for x in spread(max(sofa.width, 2 * armchair.width + 0.03), 2):
             room.put(armchair, pose.at(x, yaw=-x * dice(0, 0.6)))
     table = room.vary(dice.pick(*[furniture.coffee_table] * 5, seating.ottoman)(dice))
     middle = pose.at(dice.around(0.2), -(sofa.depth + table.depth) / 2 - dice(0.25, 0.5))

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from sparse_cmr3d.data.rooms import clutter, fixtures, furniture, seating
-from sparse_cmr3d.data.rooms.groups import stand, strew
 from sparse_cmr3d.data.rooms.parts import QUARTER, Pose, Shape, spread
+from sparse_cmr3d.data.rooms.placing import stand, strew
 from sparse_cmr3d.data.rooms.room import Space
 
 

@@ -43,7 +43,9 @@ def reconstruct(
     girth = np.median(np.stack([parts["width"], parts["depth"], parts["height"]]), 0)
     thinness = (1.3 - girth / THIN).clip(0, 1) * (girth < THIN)
     lost = (thinness * dice(0.1, 1.1) + dice(0, 0.2)) * damage
-    lumps = parts["soft"] + dice.skewed(0.006, 0.04) * damage
+    # Where the camera's track was partly lost, surfaces are rough and some appear twice.
+    mistracked = dice.chance(0.2) * dice(0.3, 1) * damage
+    lumps = parts["soft"] + dice.skewed(0.006, 0.04) * damage + 0.05 * mistracked
     swell = (dice(0, 0.009) + thinness * dice(0, 0.012)) * damage
     _weather(geometry, part, np.maximum(parts["frail"], lost), bare, lumps, swell, noise)
 
@@ -63,7 +65,8 @@ def reconstruct(
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     _scatter(geometry, weights.cumsum(dtype=np.float64), noise, points, source)
     warp, grain = dice.skewed(0.015, 0.14) * damage, dice.skewed(0.0005, 0.008) * damage
-    _warp(points, warp, grain, noise)
+    ghost = np.array([dice.around(reach) for reach in (0.12, 0.12, 0.05)]) * mistracked
+    _warp(points, warp, grain + 0.012 * mistracked, ghost, noise)
     return points, part[source]
 
 
@@ -168,11 +171,16 @@ def _scatter(
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _warp(points: np.ndarray, warp: float, grain: float, noise: np.ndarray) -> None:
+def _warp(
+    points: np.ndarray, warp: float, grain: float, ghost: np.ndarray, noise: np.ndarray
+) -> None:
     """The drift of the camera's track, which bows walls and floors, and the sensor's noise."""
     for index in range(len(points)):
         x, y, z = 0.6 * points[index, 0], 0.6 * points[index, 1], 0.6 * points[index, 2]
+        doubled = 4 * _smooth_noise(noise, 1.7 * z, 1.7 * x, 1.7 * y) - 1.8
+        shifted = noise[7 * index & NOISE - 1] < doubled
         for axis in range(3):
+            points[index, axis] += ghost[axis] * shifted
             drift = _smooth_noise(noise, x + 9.3 * axis, y + 5.6 * axis, z + 0.4) - 0.5
             points[index, axis] += warp * drift + grain * (
                 noise[3 * index + axis & NOISE - 1] - 0.5

@@ -106,11 +106,12 @@ class Space:
         hidden = sum(box[axis + 1] - box[axis] for box in self.taken if overlap(box, strip))
         return 1 - hidden / self.length(side)
 
-    def is_free(self, box: Bounds) -> bool:
+    def is_free(self, box: Bounds, walkways: bool = True) -> bool:
         x0, x1, y0, y1, _, _ = self.inside
         if box[0] < x0 or box[1] > x1 or box[2] < y0 or box[3] > y1:
             return False
-        return not any(map(overlap, chain(self.taken, self.walkways, self.seats), repeat(box)))
+        others = chain(self.taken, self.seats, self.walkways if walkways else ())
+        return not any(map(overlap, others, repeat(box)))
 
     def claim(self, pose: Pose, width: float, depth: float, height: float) -> bool:
         """Take a box of space if it is free."""

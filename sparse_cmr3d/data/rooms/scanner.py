@@ -20,7 +20,7 @@ RUN = 32  # patches that are culled together
 def walk(room: Room, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
     dice = room.dice
-    pitch, reach, rise = dice(-0.75, -0.3), dice(2.8, 4.8), dice(0.55, 0.9)
+    pitch, reach, rise = dice(-0.9, -0.3), dice(2.7, 4.8), dice(0.5, 0.9)
     haste = min(dice.skewed(0, 0.65) * damage, 0.8)
     looks_up = dice.pick(0, 0, 0.05, 0.15, 0.25)
     whole_ceiling = room.has_ceiling and dice.chance(0.2)

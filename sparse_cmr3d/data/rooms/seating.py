@@ -54,7 +54,7 @@ def office_chair(dice: Dice) -> Shape:
 
 
 def _upholstered(dice: Dice, label: str, width: float, depth: float) -> Shape:
-    seat, height, puff = dice(0.38, 0.5), dice.skewed(0.7, 1.02), dice.skewed(0.03, 0.55)
+    seat, height, puff = dice(0.38, 0.5), dice.skewed(0.66, 1.05), dice.skewed(0.03, 0.55)
     foot, back, lean = dice.skewed(0.02, 0.25), dice(0.1, 0.26), dice(0, 0.3)
     arm = dice.pick(0, 1, 1, 1, 1, 1) * min(dice(0.06, 0.27), width / 5)
     style = {"puff": puff, "soft": dice.skewed(0, 0.04)}
