@@ -7,7 +7,7 @@ import pytest
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.data.rooms.meshes import Library
-from sparse_cmr3d.data.rooms.parts import CUT, FRONT, SHELL, Dice, Pose, Shape
+from sparse_cmr3d.data.rooms.parts import CUT, FRONT, SHELL, TOP, Dice, Pose, Shape
 from sparse_cmr3d.data.rooms.reconstruction import NOISE, reconstruct
 from sparse_cmr3d.data.rooms.room import Room
 from sparse_cmr3d.data.rooms.scanner import VIEW, visible
@@ -189,3 +189,13 @@ def test_points_are_drawn_by_area_and_stray_only_with_damage():
     np.testing.assert_allclose(np.bincount(part), (1000, 3000), atol=10)
     assert np.abs(points[:, 1]).max() < 1e-5
     assert 0.002 < scan(1)[0][:, 1].std() < 0.05
+
+
+def test_no_point_strays_far_from_its_surface():
+    floor, wall = block(9, 9, 0.01, faces=TOP), block(9, 0.01, 3, faces=FRONT)
+    placed = [(floor, Pose(0, 0)), (floor, Pose(0, 0, 2.5)), (wall, Pose(0, 0))]
+    for seed in range(10):
+        parts, patches = covered(*placed, count=8000)
+        points, part = reconstruct(patches, parts, np.full(3, -1.0), 8000, 1, Dice(seed), RANDOM)
+        off = np.choose(part, [points[:, 2], points[:, 2] - 2.5, points[:, 1]])
+        assert np.abs(off).max() < 0.3

@@ -52,9 +52,10 @@ def reconstruct(
     detail = np.zeros(len(geometry), np.float32)
     cell, strength = dice(0.045, 0.085), min(dice(0.4, 1.0) * damage, 1.0)
     for _ in range(2):
-        cells = np.zeros((1 << len(geometry).bit_length(), 8), np.float32)
+        keys = np.zeros(1 << len(geometry).bit_length(), np.int64)
+        cells = np.zeros((len(keys), 7), np.float32)
         slots = np.empty(len(geometry), np.int32)
-        _smooth(geometry, cell, dice(1000, 1001), strength, cells, slots, detail)
+        _smooth(geometry, cell, dice(1000, 1001), strength, keys, cells, slots, detail)
 
     # Simplifying a mesh leaves more vertices on edges than on planes; evened-out scans do not.
     weights = geometry[:, 6] ** 2 * (
@@ -113,6 +114,7 @@ def _smooth(
     cell: float,
     origin: float,
     strength: float,
+    keys: np.ndarray,
     cells: np.ndarray,
     slots: np.ndarray,
     detail: np.ndarray,
@@ -125,10 +127,10 @@ def _smooth(
         key = 0
         for axis in range(3):
             key = key * 2731 + int(geometry[row, axis] / cell + origin)
-        slot, tag = key & len(cells) - 1, np.float32(key % 16777213 + 1)
-        while cells[slot, 7] != 0 and cells[slot, 7] != tag:
-            slot = slot + 7919 & len(cells) - 1
-        slots[row], cells[slot, 7] = slot, tag
+        slot = key * 648_055_693 >> 30 & len(keys) - 1  # a hash table of the cells in use
+        while keys[slot] != 0 and keys[slot] != key:
+            slot = slot + 1 & len(keys) - 1
+        slots[row], keys[slot] = slot, key
         area = geometry[row, 6] * geometry[row, 6] + np.float32(1e-9)
         for axis in range(6):
             cells[slot, axis] += geometry[row, axis] * area
