@@ -16,6 +16,7 @@ from sparse_cmr3d.scans.scan import Scan, chunks, naming
 
 VOXELS = 0.01 * np.sqrt(2) ** np.arange(5)  # metres
 ROOM_VOXELS = 80_000  # twice what a model draws
+FLOOR_VOXELS = 4 * ROOM_VOXELS
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def level(scan: Scan, frame: Frame) -> Levelled:
     """Keep the mean of each voxel, so that no part of the scan outweighs the rest."""
     surface = sample_faces(scan, spacing=VOXELS[1] / frame.scale)
     grid = _grid(surface.points, frame)
-    size = _voxel_size(grid.to_model(thin(surface.points, 1_000_000)))
+    size, voxels = voxel_size(grid.to_model(thin(surface.points, 1_000_000)))
+    if voxels > FLOOR_VOXELS:  # its small rooms need more points; the other tiles are thinned later
+        size /= 2
 
     parts: list[tuple[np.ndarray, np.ndarray]] = []
     for rows in chunks(len(surface.points)):
@@ -89,12 +92,13 @@ def _grid(points: np.ndarray, frame: Frame) -> Frame:
     return replace(centred, turn=np.arctan2(skew[1], skew[0]))
 
 
-def _voxel_size(points: np.ndarray) -> float:
-    """The coarsest that leaves a room enough points to draw from."""
+def voxel_size(points: np.ndarray) -> tuple[float, float]:
+    """The coarsest that leaves a room enough points to draw from, and about how many that is."""
     coarse = 10 * VOXELS[0]
     keys = np.sort(voxel_keys(points, coarse))
     occupied = 1 + np.count_nonzero(np.diff(keys))
-    return max(VOXELS[occupied * (coarse / VOXELS) ** 2 >= ROOM_VOXELS], default=VOXELS[0])
+    size = max(VOXELS[occupied * (coarse / VOXELS) ** 2 >= ROOM_VOXELS], default=VOXELS[0])
+    return size, occupied * (coarse / size) ** 2
 
 
 def _strays(points: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparse_cmr3d.scans.level import FLOOR_VOXELS, voxel_size
+from sparse_cmr3d.scans.sampling import voxel_keys
 from sparse_cmr3d.scans.scan import FEWEST_POINTS
 from sparse_cmr3d.scans.surfaces import floor_level
 
 # Metres.
 ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
-TILE, OVERLAP = 7.5, 3.0  # an object no longer than the overlap is whole in some tile
+TILE, OVERLAP = 7.0, 3.0  # an object no longer than the overlap is whole in some tile
 GAP = 0.08  # of empty space right across the scan, as inside a wall: no object spans it
 UNDER_FLOOR = 0.25  # points lower than this are reflections
 
@@ -81,7 +83,11 @@ def _spans(bounds: np.ndarray, axis: int, cuts: np.ndarray) -> Iterator[np.ndarr
 
 
 def _tile(points: np.ndarray, index: np.ndarray, bounds: np.ndarray, core: np.ndarray) -> Tile:
-    """Models measure height from the lowest points, so those below this tile's floor must go."""
+    if len(points) > FLOOR_VOXELS:  # even it out as if it had been scanned alone
+        own = points[index].astype(float)
+        keys = voxel_keys(own, voxel_size(own)[0])
+        index = index[np.sort(np.unique(keys, return_index=True)[1])]
+    # Models measure height from the lowest points, so those below this tile's floor must go.
     heights = points[index, 2]
     floor = floor_level(heights, np.ones(len(index), bool), 0.05)
     if floor is not None:

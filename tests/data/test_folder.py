@@ -86,9 +86,9 @@ def test_a_whole_floor_gives_a_scene_a_tile(tmp_path):
     boxes = np.vstack([FURNITURE + shift for shift in shifts])
     label(tmp_path / "a", room((20, 4, 2.5), boxes, 40), boxes, LABELS * 4)
     scenes = Folder(tmp_path, "all")
-    assert [scenes.name(index) for index in range(len(scenes))] == ["a@1", "a@2", "a@3", "a@4"]
+    assert [scenes.name(index) for index in range(len(scenes))] == [f"a@{n}" for n in range(1, 6)]
     seen = set()
-    for scene in map(scenes.__getitem__, range(4)):
+    for scene in map(scenes.__getitem__, range(5)):
         assert np.abs(scene.boxes[:, 0]).max() < np.abs(scene.points[:, 0]).max() < 4.5
         seen |= set(scene.frame.to_file(scene.boxes[:, :3])[:, 0].round(2))
     assert seen == set(boxes[:, 0].round(2))

@@ -82,7 +82,7 @@ def test_each_object_of_a_whole_floor_is_counted_once():
     centers = np.mgrid[1.5:19:1.5, 1.5:13:1.5].reshape(2, -1).T
     seats = np.array([[x, y, 0.225, 0.5, 0.6, 0.45, 0] for x, y in centers])
     points = room((19.5, 13.5, 2.6), seats)
-    assert len(cut(prepare(points).points)) == 12
+    assert len(cut(prepare(points).points)) == 15
     found = lump_detector()(points)
     assert found.counts() == {"seat": len(seats)}
     distances = np.abs(found.boxes[:, None] - seats).max(2)
@@ -95,8 +95,16 @@ def test_rooms_far_apart_are_each_one_tile():
     assert lump_detector()(points).counts() == {"seat": 9, "table": 3}
 
 
+def test_a_small_room_among_large_ones_keeps_its_density():
+    small = room((2, 2, 2.5), FURNITURE[:0], 8000)
+    large = [room((9, 9, 2.5), density=1500, seed=n) + np.eye(3)[0] * 10 * n for n in (1, 2, 3)]
+    tiles = cut(prepare(np.vstack([small, *large])).points)
+    assert len(tiles) == 4
+    assert all(40_000 < len(tile.rows) < 200_000 for tile in tiles)
+
+
 def test_points_on_a_coarse_grid_are_not_cut_between_its_rows():
-    assert len(cut(room((19.5, 13.5, 2.6), density=50).round(1))) == 12
+    assert len(cut(room((19.5, 13.5, 2.6), density=50).round(1))) == 15
 
 
 def test_two_sightings_of_a_thin_object_on_a_seam_are_one():
