@@ -132,9 +132,8 @@ def test_the_loop_closes(tmp_path, no_pictures):
             box["label"] = label
         path.write_text(json.dumps(record))
     data = "data=folder", f"data.root={scans}"
-    assert (
-        run_tool("train", [*TINY, *data, f"init={first}", "train.max_steps=2", f"out={run}"]) == 0
-    )
+    steps = "recipe=fast", "train.max_steps=2", "train.batch_size=2", "device=cpu"
+    assert run_tool("train", [*data, *steps, f"init={first}", f"out={run}"]) == 0
 
     model, out = ModelFile.load(run), tmp_path / "again"
     assert (model.classes, model.oriented) == (("crate", "pallet"), False)
