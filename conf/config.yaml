@@ -8,7 +8,9 @@ defaults:
   - data: rooms
   - protocol: votenet
   - experiment: null
-  - optional sizes: ${experiment}_${backbone}  # what a preset changes in each backbone
+  # What a preset changes in one backbone or dataset only.
+  - optional sizes@backbone: ${experiment}_${backbone}
+  - optional sizes@data: ${experiment}_${data}
 
 out: null  # the run's folder; by default runs/<date and time>
 resume: null  # a run's folder

@@ -3,7 +3,7 @@ engine: native  # or minkowski
 voxel: 0.04  # metres; each stage doubles it, so these four work at 8, 16, 32 and 64 cm
 widths: [32, 64, 128, 128]
 depths: [1, 2, 1, 1]  # residual blocks a stage
-decode: 2  # the finest stage that the decoder returns to, counting from 1
+decode: 1  # the finest stage that the decoder returns to, counting from 1
 seeds: 1024
 sampling: voxels  # evenly over that stage's voxels, or farthest
 width: 256

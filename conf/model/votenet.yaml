@@ -7,7 +7,7 @@ pcm: false
 hcm: false
 thresholds: []  # one refinement stage for each
 always_kept: 32  # primitives of each kind that pass any threshold
-quality_power: 0.5  # ranking score = objectness x class probability x quality ^ this
+quality_power: 0.25  # ranking score = objectness x class probability x quality ^ this
 choose: null  # see the `seeds` group
 voting:
   _target_: sparse_cmr3d.models.Voting

@@ -1,4 +1,3 @@
-# @package backbone
 centers: [512, 256, 96, 32]
 radii: [0.3, 0.6, 1.0, 1.6]
 neighbors: [24, 16, 16, 16]

@@ -1,2 +1,1 @@
-# @package backbone
 defaults: [quickstart_pointnet2]

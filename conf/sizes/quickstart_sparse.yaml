@@ -1,4 +1,3 @@
-# @package backbone
 voxel: 0.08
 widths: [32, 48, 64]
 depths: [1, 1, 1]

@@ -34,6 +34,14 @@ def gather_cues(kinds: Sequence[Primitives], always_kept: int) -> Cues:
     return Cues(*(torch.cat(field, 1) for field in zip(*map(cues, kinds), strict=True)))
 
 
+class Scores(NamedTuple):
+    """Logits that a stage of a cascade corrects."""
+
+    objectness: Tensor
+    classes: Tensor
+    quality: Tensor
+
+
 class Refined(NamedTuple):
     """One stage's work. Scores are logits."""
 
@@ -78,9 +86,9 @@ class Stage(nn.Module):
         return [*range(sum(self.parts[:2])), *([("quality",), *classes] if self.parts[3] else [])]
 
     def forward(
-        self, start: Tensor, prior: Tensor, feature: Tensor, faces: Cues, edges: Cues
+        self, start: Tensor, prior: Scores, feature: Tensor, faces: Cues, edges: Cues
     ) -> Refined:
-        """Refine (B, P, 7) boxes and (B, P, C) class logits, given the proposals' features."""
+        """Refine (B, P, 7) boxes and their scores, given the proposals' (B, P, width) features."""
         anchors = place(start, ANCHORS)
         at_faces = self._pool(self.faces, faces, anchors[:, :, :FACES])
         at_edges = self._pool(self.edges, edges, anchors[:, :, FACES:])
@@ -93,7 +101,11 @@ class Stage(nn.Module):
         size = size * growth.clamp(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO).exp()
         boxes = torch.cat([center + offset, size, yaw + turn], -1)
         if classes.numel():
-            classes = prior + classes
+            # Scores are corrections too: relearned from nothing, they get worse stage by stage.
+            objectness, classes, quality = (
+                own + earlier.detach()
+                for own, earlier in zip((objectness, classes, quality), prior, strict=True)
+            )
         matches = self.match(pooled), self.class_match(pooled)
         return Refined(start, boxes, correction, objectness, *matches, classes, quality)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sparse_cmr3d.detections import Prediction
 from sparse_cmr3d.graphs import side_by_side
 from sparse_cmr3d.models.backbone import Backbone, Seeds
-from sparse_cmr3d.models.cascade import Cues, Refined, Stage, gather_cues
+from sparse_cmr3d.models.cascade import Cues, Refined, Scores, Stage, gather_cues
 from sparse_cmr3d.models.primitives import KINDS, PrimitiveBranch, Primitives
 from sparse_cmr3d.models.proposals import CenterBranch, Proposals
 from sparse_cmr3d.models.voting import Voting
@@ -76,11 +76,14 @@ class Network(nn.Module):
         faces_and_edges = (primitives[:2], primitives[2:]) if primitives else ()
         cues = [gather_cues(kinds, self.always_kept) for kinds in faces_and_edges]
         stages: list[Refined] = []
+        start, scores = boxes, Scores(proposals.objectness, proposals.classes, boxes.new_zeros(()))
         for stage in self.stages:
-            start, prior = (
-                (stages[-1].boxes, stages[-1].classes) if stages else (boxes, proposals.classes)
+            refined = stage(start.detach(), scores, proposals.clusters.feature, *cues)
+            start, scores = (
+                refined.boxes,
+                Scores(refined.objectness, refined.classes, refined.quality),
             )
-            stages.append(stage(start.detach(), prior.detach(), proposals.clusters.feature, *cues))
+            stages.append(refined)
         return Output(seeds, proposals, boxes, primitives, cues, stages)
 
     def predictions(self, output: Output) -> list[Prediction]:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from omegaconf import DictConfig
+from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
 from sparse_cmr3d.config import parse, plain
@@ -34,37 +35,26 @@ def sweep(overrides: Sequence[str], folder: Path | None = None) -> Table:
 
     Runs that ``out`` already holds are resumed or, if they are finished, only read.
     """
-    choices = {text: _choices(text) for text in overrides}
-    fixed = [text for text, options in choices.items() if options == [text]]
-    swept = [options for text, options in choices.items() if text not in fixed]
+    axes = [options for options in map(_choices, overrides) if len(options) > 1]
+    fixed = [options[0] for options in map(_choices, overrides) if len(options) == 1]
     config = configure(fixed, folder)
     preset: dict[str, Any] = plain(config.sweep) if "sweep" in config else {}
-    metrics = preset.get("metrics", ["mAP@0.25", "mAP@0.5"])
-    seeds = next((options for options in swept if options[0].startswith("seed=")), None)
-    given = any(text.startswith("seed=") for text in fixed)
-    seeds = (
-        seeds
-        or [f"seed={s}" for s in preset.get("seeds", ()) if not given]
-        or [f"seed={config.seed}"]
-    )
+    given = [options for options in map(_choices, overrides) if options[0].startswith("seed=")]
+    seeds = given[-1] if given else [f"seed={s}" for s in preset.get("seeds", [config.seed])]
     rows = [
-        Row(
-            " ".join([row["name"], *more]).strip(), [*row["overrides"], *more], row.get("paper", [])
-        )
+        Row(" ".join([row["name"], *more]), [*row["overrides"], *more], row.get("paper", []))
         for row in preset.get("rows", [{"name": "", "overrides": []}])
-        for more in product(*(options for options in swept if options is not seeds))
+        for more in product(*(options for options in axes if options != seeds))
     ]
 
-    # Every config is checked before the first run starts.
     def run_config(row: Row, seed: str) -> DictConfig:
-        name = quote(",".join(sorted(row.overrides)), "=,[]")
-        return configure(
-            [*fixed, *row.overrides, seed, f"out={Path(config.out, name, seed)}"], folder
-        )
+        out = Path(config.out, quote(",".join(sorted(row.overrides)), "=,[]"), seed)
+        return configure([*fixed, *row.overrides, seed, f"out={out}"], folder)
 
+    # Every config is checked before the first run starts.
     configs = [[run_config(row, seed) for seed in seeds] for row in rows]
     results = [[_finish(run) for run in runs] for runs in configs]
-    return _summary(rows, results, metrics)
+    return _summary(rows, results, preset.get("metrics", ["mAP@0.25", "mAP@0.5", "m-RMSE"]))
 
 
 def _choices(text: str) -> list[str]:
@@ -93,17 +83,25 @@ def _finish(config: DictConfig) -> dict[str, Any]:
 
 def _summary(rows: list[Row], results: list[list[dict[str, Any]]], metrics: list[str]) -> Table:
     published = any(row.paper for row in rows)
-    table = Table("", title=f"Best (mean ± s.d.) of {len(results[0])} on {results[0][0]['data']}")
+    caption = f"Best (mean ± s.d.) of {len(results[0])} seeds, on {results[0][0]['data']}"
+    table = Table("", caption=caption, box=SIMPLE_HEAD)
     for metric in metrics:
         table.add_column(metric, justify="right")
         if published:
-            table.add_column("paper, on ScanNet", justify="right", style="dim")
-    for row, runs in zip(rows, results, strict=True):
+            table.add_column("paper, ScanNet", justify="right", style="dim")
+
+    def add(name: str, runs: list[dict[str, Any]], paper: Sequence[str] = ()) -> None:
         cells = []
-        for column, metric in enumerate(metrics):
+        for metric, figure in zip_longest(metrics, paper, fillvalue=""):
             cells.append(_cell(metric, [run[metric] for run in runs if run[metric] is not None]))
-            cells += [row.paper[column] if row.paper else ""] * published
-        table.add_row(row.name, *cells)
+            cells += [figure] if published else []
+        table.add_row(name, *cells)
+
+    for row, runs in zip(rows, results, strict=True):
+        add(row.name, runs, row.paper)
+        stages = list(runs[0]["per_stage"])
+        for stage in stages[:-1] if len(stages) > 2 else ():  # a cascade's earlier stages
+            add(f"  {stage}", [run["per_stage"][stage] for run in runs])
     return table
 
 
