@@ -47,7 +47,6 @@ primitives:
 loss:
   iou: 0.0
   foreground: 10.0
-  emphasis: {}  # further factors by a term's name, such as +loss.emphasis.objectness=2
   votenet:
     near_threshold: 0.3
     far_threshold: 0.6

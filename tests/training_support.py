@@ -10,6 +10,8 @@ from sparse_cmr3d.training.train import build_batches, build_step, new_model
 
 TINY = (
     "experiment=quickstart",
+    "backbone=pointnet2",
+    "seeds=even",
     "device=cpu",
     "input.points=1000",
     "seeds.count=96",

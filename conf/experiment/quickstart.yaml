@@ -1,6 +1,7 @@
 # @package _global_
 # A small CMR3D that learns the built-in rooms in a few minutes on two cores.
 defaults:
+  - override /backbone: sparse
   - override /recipe: fast
 
 input:

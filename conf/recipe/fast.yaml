@@ -1,4 +1,7 @@
 # @package _global_
+defaults:
+  - override /seeds: foreground
+
 train:
   epochs: 120
   batch_size: 6  # over all processes

@@ -1,6 +1,5 @@
 """The whole loss of a `Network`."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -28,8 +27,7 @@ class Criterion(nn.Module):
     """VoteNet's loss, plus those of whichever other parts the network has.
 
     ``thresholds`` are the stages'. ``iou`` weighs 1 - IoU of the positives, averaged over the
-    proposals and the stages; ``foreground`` weighs the choice of seeds. ``emphasis`` multiplies
-    the weight of every term of a name, such as ``objectness``.
+    proposals and the stages; ``foreground`` weighs the choice of seeds.
     """
 
     def __init__(
@@ -40,12 +38,10 @@ class Criterion(nn.Module):
         thresholds: list[float],
         iou: float = 0.0,
         foreground: float = 10.0,
-        emphasis: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__()
         self.votenet, self.primitives, self.stages = votenet, primitives, stages
         self.thresholds, self.iou, self.foreground = thresholds, iou, foreground
-        self.emphasis = dict(emphasis or {})
         self.oriented = votenet.num_heading_bins > 1
 
     def forward(self, output: Output, truth: Truth) -> Loss:
@@ -82,11 +78,7 @@ class Criterion(nn.Module):
             )
         if self.iou:
             parts["boxes"] = {"iou": self._iou_term(output, objects, matched)}
-        return {
-            f"{part}/{name}": term._replace(weight=term.weight * self.emphasis.get(name, 1))
-            for part, terms in parts.items()
-            for name, term in terms.items()
-        }
+        return {f"{part}/{name}": term for part in parts for name, term in parts[part].items()}
 
     def _seed_terms(
         self, output: Output, truth: Truth, objects: Objects, owner: Tensor

@@ -134,8 +134,17 @@ def build_step(config: DictConfig, model: ModelFile, device: torch.device) -> St
 
 def build_batches(config: DictConfig, model: ModelFile, scenes: Scenes) -> Batches:
     with explained("augment or primitives"):
-        preparation = Augment(**plain(config.augment)), PrimitiveTargets(**plain(config.primitives))
+        augment = Augment(**plain(config.augment)) if config.augment else Augment()
+        targets = PrimitiveTargets(**plain(config.primitives))
     geometry, size = model.network.backbone.geometry, config.train.batch_size
     return Batches(
-        scenes, model.preprocess, *preparation, geometry, size, config.seed, rank(), world_size()
+        scenes,
+        model.preprocess,
+        augment,
+        targets,
+        geometry,
+        size,
+        config.seed,
+        rank(),
+        world_size(),
     )
