@@ -67,19 +67,20 @@ class Graphed(Generic[R]):
         return result
 
     def _fill(self, leaves: list[Any]) -> None:
-        self.buffers = self.buffers or [None] * len(leaves)
-        for i, leaf in enumerate(leaves):
-            if not _fits(leaf, self.buffers[i]):
-                self.buffers[i], self.recording = self._buffer(leaf, self.buffers[i]), None
+        old = self.buffers or [None] * len(leaves)
+        if not all(map(_fits, leaves, old)) or not self.buffers:
+            self.buffers, self.recording = list(map(self._buffer, leaves, old)), None
+        for leaf, buffer in zip(leaves, self.buffers, strict=True):
             if isinstance(leaf, Tensor):
-                pad_into(self.buffers[i], leaf)
+                pad_into(buffer, leaf)
 
-    def _buffer(self, leaf: Any, outgrown: Any) -> Any:
+    def _buffer(self, leaf: Any, old: Any) -> Any:
+        """All that vary get headroom at once, or each would cost a recording of its own."""
         if not isinstance(leaf, Tensor):
             return leaf
         shape = list(leaf.shape)
-        if outgrown is not None and leaf.ndim and len(leaf) > len(outgrown):
-            shape[0] = int(shape[0] * HEADROOM)
+        if old is not None and leaf.shape[:1] != old.shape[:1]:
+            shape[0] = max(int(len(leaf) * HEADROOM), len(old))
         return leaf.new_empty(shape, device=self.device)
 
 

@@ -6,9 +6,11 @@ defaults:
 
 precision: bf16
 data:
-  train_rooms: 140000
+  train_rooms: 128000
   meshes: ???
 augment:
+  scale: 0.1
+  shift: 0.1
   drop: 0.5
 train:
   epochs: 1

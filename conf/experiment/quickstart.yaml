@@ -17,8 +17,6 @@ model:
   stage:
     widths: [32, 16, 16]
     neighbors: 8
-augment:
-  scale: 0.0  # so short a run does not overfit
 train:
   epochs: 3
   batch_size: 4

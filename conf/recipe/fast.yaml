@@ -19,8 +19,8 @@ augment:
   flip: 0.5
   turn: 5.0
   quarter_turns: true
-  scale: 0.1
-  shift: 0.1
+  scale: 0.0
+  shift: 0.0
   drop: 0.0
   tight: true
 

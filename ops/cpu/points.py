@@ -33,7 +33,15 @@ def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> 
     found = np.full((*balls.shape[:2], limit), -1, np.int64)
     with np.errstate(over="ignore"):
         squared = scenes.dtype.type(radius * radius)
-    run_parts(lambda b: _query(scenes[b], balls[b], radius, squared, found[b]), len(scenes))
+    # Spare threads share a scene's centres. Each streams all its points, so few pay off.
+    shares = max(1, min(torch.get_num_threads() // max(len(scenes), 1), 4, balls.shape[1]))
+
+    def query(part: int) -> None:
+        scene, share = divmod(part, shares)
+        own = slice(balls.shape[1] * share // shares, balls.shape[1] * (share + 1) // shares)
+        _query(scenes[scene], balls[scene, own], radius, squared, found[scene, own])
+
+    run_parts(query, len(scenes) * shares)
     return torch.from_numpy(found)
 
 
