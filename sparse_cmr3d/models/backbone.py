@@ -9,13 +9,13 @@ class Foreground(NamedTuple):
     """The candidates that seeds were chosen from, for the loss that teaches the choice."""
 
     logits: Tensor  # (B, C): the candidate lies on an object
-    index: Tensor  # (B, C): its source point
+    index: Tensor  # type: ignore[assignment]  # (B, C): its source point
 
 
 class Seeds(NamedTuple):
     position: Tensor  # (B, S, 3) float32
     feature: Tensor  # (B, S, width)
-    index: Tensor  # (B, S): the source point
+    index: Tensor  # type: ignore[assignment]  # (B, S): the source point
     foreground: Foreground | None = None
 
 

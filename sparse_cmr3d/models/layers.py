@@ -95,7 +95,7 @@ def mlp(*widths: int) -> nn.Sequential:
 
 def head(*widths: int) -> nn.Sequential:
     """An MLP whose last layer is linear alone."""
-    return mlp(*widths[:-1]).append(Readout(*widths[-2:]))
+    return mlp(*widths[:-1]).append(Readout(widths[-2], widths[-1]))
 
 
 @torch.no_grad()

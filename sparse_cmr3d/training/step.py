@@ -1,6 +1,7 @@
 """One optimisation step. It never waits for the device, so on CUDA it is one graph."""
 
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,11 +35,12 @@ class Step:
         self.parameters = list(network.parameters())
         self.norms = [module for module in network.modules() if isinstance(module, NormReLU)]
         self.statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters if p.ndim > 1]},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
         self.optimizer = torch.optim.AdamW(
-            [
-                {"params": [p for p in self.parameters if p.ndim > 1]},
-                {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
-            ],
+            groups,
             lr=torch.tensor(0.0, device=device),
             weight_decay=weight_decay,
             fused=True,
