@@ -19,7 +19,11 @@ TINY = (
     "model.proposals=32",
     "train.batch_size=2",
 )
-FEW_ROOMS = ("data.train_rooms=6", "data.val_rooms=3", "data.points=3000")
+# All that TINY's preset sets in the rooms is set here, so that `eval` gets the same ones.
+FEW_ROOMS = (
+    *("data.train_rooms=6", "data.val_rooms=3", "data.points=3000"),
+    *("data.clutter=0.3", "data.damage=0.3", "data.max_area=35"),
+)
 
 
 class Blocks(Scenes):

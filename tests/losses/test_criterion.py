@@ -10,6 +10,9 @@ from sparse_cmr3d.graphs import pad_into
 from sparse_cmr3d.losses.stages import TURNED, facing
 from sparse_cmr3d.ops import box_iou
 
+# Wide enough that a barely trained network has positives, and matches some of their anchors.
+REACH, NEAR, FAR = 0.7, 0.8, 1.1
+
 
 def assert_finite(step, batch):
     _, loss = loss_of(step, batch)
@@ -76,9 +79,11 @@ def test_facing_describes_the_same_box_and_knows_where_its_anchors_went():
 
 
 def test_stage_terms_equal_a_loop_over_proposals():
-    _, step, batches = parts(Blocks((3, 2), oriented=True), "model.thresholds=[0.05,0.5]")
+    settings = ["model.thresholds=[0.05,0.5]", f"loss.stages.match_radius={REACH}"]
+    settings += [f"loss.votenet.near_threshold={NEAR}", f"loss.votenet.far_threshold={FAR}"]
+    _, step, batches = parts(Blocks((3, 2), oriented=True), *settings)
     batch = batches(0)[1]
-    for _ in range(15):
+    for _ in range(5):
         step(batch, 3e-3, 0.1)
     with torch.no_grad():
         output, loss = loss_of(step, batch)
@@ -99,7 +104,7 @@ def add_proposal(rows, output, stage, limit, truth, at):
     good = (box_iou(stage.boxes[at][None], closest[None])[0] >= limit).float()
     rows["quality"].append(functional.binary_cross_entropy_with_logits(stage.quality[at], good))
     distance, nearest = (boxes[:, :3] - output.proposals.clusters.position[at]).norm(dim=1).min(0)
-    if 0.3 <= distance <= 0.6:
+    if NEAR <= distance <= FAR:
         return
     box, start = facing(boxes[nearest], stage.start[at][6])[0], stage.start[at]
     spots = zip(*(place(x, ANCHORS) for x in (box, start, stage.boxes[at])), strict=True)
@@ -108,14 +113,14 @@ def add_proposal(rows, output, stage, limit, truth, at):
         kept = cues.confidence[at[0]] > limit
         centers, classes = cues.center[at[0]][kept], cues.classes[at[0]][kept]
         gap, witness = (centers - true).norm(dim=1).min(0)
-        match = bool(gap < 0.3 and (centers[witness] - before).norm() < 0.3)
+        match = bool(gap < REACH and (centers[witness] - before).norm() < REACH)
         same = match and bool(classes[witness].argmax() == labels[nearest])
         for name, label in (("match", match), ("class_match", same)):
             log_chance = getattr(stage, name)[at][anchor].log_softmax(0)[int(label)]
             rows[name].append(-(0.7 if label else 0.3) * log_chance)
-        if match and distance < 0.3:
+        if match and distance < NEAR:
             rows["anchors"].append((after - true).norm())
-    if distance < 0.3:
+    if distance < NEAR:
         change = stage.correction[at]
         rows["size"].append(functional.smooth_l1_loss(change[:3], (box / start)[3:6].log()))
         rows["yaw"].append(functional.smooth_l1_loss(change[3], box[6] - start[6]))
