@@ -58,19 +58,21 @@ class Batches:
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.scenes))
         # An epoch's last batch is filled from its first, so that every step has the same shape.
         chosen = order.take(np.arange(self.size) + place * self.size, mode="wrap")
-        mine = chosen[self.rank :: self.world_size].tolist()
-        drawn = [self._draw(epoch, index) for index in mine]
+        mine = range(self.rank, self.size, self.world_size)
+        drawn = [self._draw(epoch, int(chosen[i]), i // len(self.scenes)) for i in mine]
         return [scene.name for scene, _ in drawn], self._collate(drawn)
 
-    def _draw(self, epoch: int, index: int) -> tuple[Scene, np.ndarray]:
-        """The scene as the network sees it, and its points' features."""
-        rng = np.random.default_rng([self.seed, epoch, index, 1])
+    def _draw(self, epoch: int, index: int, repeat: int) -> tuple[Scene, np.ndarray]:
+        """The scene as the network sees it, and its points' features.
+
+        A batch larger than the data holds a scene several times, each with draws of its own.
+        """
+        rng = np.random.default_rng([self.seed, epoch, index, 1 + repeat])
         scene = self.augment(self.scenes[index], self.scenes.oriented, rng)
-        sample = self.preprocess(scene.points, scene.colors, rng)
+        sample = self.preprocess.scene(scene, rng)
         instances = None if scene.instances is None else scene.instances[sample.index]
-        return Scene(
-            scene.name, sample.points, scene.boxes, scene.labels, instances
-        ), sample.features
+        seen = Scene(scene.name, sample.points, scene.boxes, scene.labels, instances)
+        return seen, sample.features
 
     def _collate(self, drawn: Sequence[tuple[Scene, np.ndarray]]) -> Batch:
         scenes, features = zip(*drawn, strict=True)

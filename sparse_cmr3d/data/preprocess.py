@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparse_cmr3d.data.scene import Scene
 from sparse_cmr3d.errors import InputError
 
 
 class Sample(NamedTuple):
     points: np.ndarray  # (count, 3) float32
     features: np.ndarray  # (count, F) float32
-    index: np.ndarray  # (count,): where each point came from
+    index: np.ndarray  # type: ignore[assignment]  # (count,): where each point came from
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,10 @@ class Preprocess:
                 raise InputError("the model takes colour, and the scan has none")
             features = np.hstack([features, colors[index] - 0.5], dtype=np.float32)
         return Sample(drawn, features, index)
+
+    def scene(self, scene: Scene, rng: np.random.Generator) -> Sample:
+        """Draw from a dataset's scene, which an error names."""
+        try:
+            return self(scene.points, scene.colors, rng)
+        except InputError as error:
+            raise InputError(f"{scene.name}: {error}") from None

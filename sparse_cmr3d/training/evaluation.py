@@ -126,10 +126,7 @@ def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _
     """A scene's points are drawn from the seed and its name, wherever it stands in the data."""
     scene = scenes[index]
     name = zlib.crc32(scene.name.encode(errors="backslashreplace"))
-    try:
-        sample = preprocess(scene.points, scene.colors, np.random.default_rng([seed, name]))
-    except InputError as error:
-        raise InputError(f"{scene.name}: {error}") from error
+    sample = preprocess.scene(scene, np.random.default_rng([seed, name]))
     source = Source(scene.name, len(scene.points), scene.frame)
     return _Item(index, source, (scene.boxes, scene.labels), sample)
 

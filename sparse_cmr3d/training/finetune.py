@@ -13,6 +13,7 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
     In the heads, outputs are matched by meaning, so a class that both models know keeps its own.
     """
     ours, theirs = model.network.state_dict(), donor.network.state_dict()
+    backbone = [key for key in ours if key.startswith("backbone.")]
     copied = {}
     donors = dict(donor.network.named_modules())
     for path, module in model.network.named_modules():
@@ -26,15 +27,23 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
                 if given.shape[1:] == ours[key].shape[1:]:
                     ours[key][rows] = given[origins]
                     copied[key] = given[origins].numel()
+    # Colour is a layer's last inputs. Starting them at zero keeps what the other ones learned.
+    same_but_for_color = _backbone_layout(model) == _backbone_layout(donor)
     for key, tensor in ours.items():
-        if key in theirs and theirs[key].shape == tensor.shape:
-            tensor.copy_(theirs[key])
-            copied[key] = tensor.numel()
+        if key not in theirs:
+            continue
+        if theirs[key].shape == tensor.shape or (same_but_for_color and key in backbone):
+            shared = tuple(map(slice, map(min, tensor.shape, theirs[key].shape)))
+            tensor.zero_()[shared] = theirs[key][shared]
+            copied[key] = tensor[shared].numel()
 
-    backbone = [key for key in ours if key.startswith("backbone.")]
     if 2 * sum(key in copied for key in backbone) < len(backbone):
         raise InputError(
             "the init= model has another backbone: to keep its architecture, "
             "leave out model=, backbone= and experiment="
         )
     return sum(copied.values()) / sum(tensor.numel() for tensor in ours.values())
+
+
+def _backbone_layout(model: ModelFile) -> dict[str, object]:
+    return model.architecture["backbone"] | {"features": None, "engine": None}

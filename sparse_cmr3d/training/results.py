@@ -94,7 +94,7 @@ class Evaluation:
         """Write metrics.json, predictions/ and report/. Under `torchrun`, only rank 0 writes."""
         if distributed.rank() > 0:
             return
-        out = Path(out)
+        out = Path(out).expanduser()
         with replacing(out / "metrics.json") as partial:
             partial.write_text(json.dumps(self.metrics, indent=2, allow_nan=False) + "\n")
         # Boxes that were read from files are not written again, perhaps over those files.

@@ -32,7 +32,16 @@ class Run:
 
     @property
     def exists(self) -> bool:
-        return any((self.folder / name).exists() for name in ("checkpoint.pt", NAME))
+        """The folder holds a file that a run would replace."""
+        return self.has_weights or self._holds("config.yaml", "metrics.json")
+
+    @property
+    def has_weights(self) -> bool:
+        """Not so for a run that was stopped between saving its config and its first weights."""
+        return self._holds("checkpoint.pt", NAME)
+
+    def _holds(self, *names: str) -> bool:
+        return any((self.folder / name).exists() for name in names)
 
     def config(self) -> DictConfig:
         path = self.folder / "config.yaml"
@@ -46,8 +55,10 @@ class Run:
             raise InputError(f"{path} is not a run's config, or is cut short")
         return config
 
-    def save_config(self, config: DictConfig) -> None:
+    def begin(self, config: DictConfig) -> None:
+        """Save the config. Scores mark a finished run, so any earlier ones go."""
         if rank() == 0:
+            (self.folder / "metrics.json").unlink(missing_ok=True)
             with replacing(self.folder / "config.yaml") as partial:
                 OmegaConf.save(config, partial)
 

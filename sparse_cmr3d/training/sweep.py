@@ -35,16 +35,23 @@ def sweep(overrides: Sequence[str], folder: Path | None = None) -> Table:
 
     Runs that ``out`` already holds are resumed or, if they are finished, only read.
     """
-    axes = [options for options in map(_choices, overrides) if len(options) > 1]
-    fixed = [options[0] for options in map(_choices, overrides) if len(options) == 1]
+    given = [_choices(text) for text in overrides]
+    fixed = [options[0] for options in given if len(options) == 1]
     config = configure(fixed, folder)
     preset: dict[str, Any] = plain(config.sweep) if "sweep" in config else {}
-    given = [options for options in map(_choices, overrides) if options[0].startswith("seed=")]
-    seeds = given[-1] if given else [f"seed={s}" for s in preset.get("seeds", [config.seed])]
+    presets = preset.get("rows", [{"name": "", "overrides": []}])
+    # A single value is an axis too where a row would undo it: it wins, and shows in the row's name.
+    of_rows = {_key(text) for row in presets for text in row["overrides"]}
+    seeds, axes = [f"seed={seed}" for seed in preset.get("seeds", [config.seed])], []
+    for options in given:
+        if _key(options[0]) == "seed":
+            seeds = options
+        elif len(options) > 1 or _key(options[0]) in of_rows:
+            axes.append(options)
     rows = [
         Row(" ".join([row["name"], *more]), [*row["overrides"], *more], row.get("paper", []))
-        for row in preset.get("rows", [{"name": "", "overrides": []}])
-        for more in product(*(options for options in axes if options != seeds))
+        for row in presets
+        for more in product(*axes)
     ]
 
     def run_config(row: Row, seed: str) -> DictConfig:
@@ -55,6 +62,10 @@ def sweep(overrides: Sequence[str], folder: Path | None = None) -> Table:
     configs = [[run_config(row, seed) for seed in seeds] for row in rows]
     results = [[_finish(run) for run in runs] for runs in configs]
     return _summary(rows, results, preset.get("metrics", ["mAP@0.25", "mAP@0.5", "m-RMSE"]))
+
+
+def _key(text: str) -> str:
+    return text.partition("=")[0].lstrip("+")
 
 
 def _choices(text: str) -> list[str]:
@@ -83,7 +94,8 @@ def _finish(config: DictConfig) -> dict[str, Any]:
 
 def _summary(rows: list[Row], results: list[list[dict[str, Any]]], metrics: list[str]) -> Table:
     published = any(row.paper for row in rows)
-    caption = f"Best (mean ± s.d.) of {len(results[0])} seeds, on {results[0][0]['data']}"
+    data = " or ".join(dict.fromkeys(run["data"] for runs in results for run in runs))
+    caption = f"Best (mean ± s.d.) of {len(results[0])} seeds, on {data}"
     table = Table("", caption=caption, box=SIMPLE_HEAD)
     for metric in metrics:
         table.add_column(metric, justify="right")

@@ -1,5 +1,6 @@
 """A training run: building its parts from a config, and scoring what it made."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -41,21 +42,18 @@ def train(config: DictConfig) -> Evaluation:
             f"train.batch_size={settings.batch_size} does not divide among {world_size()} processes"
         )
     scenes = build_scenes(config, "train")
-    held_out = build_scenes(config, config.data.val_split, scenes.classes)
+    held_out = build_scenes(config, config.data.val_split)
     say(f"Data: {scenes.description}\nScored on: {held_out.description}")
 
-    start, model, adam = (
-        run.load() if config.resume else Checkpoint(0, new_model(config, scenes), {})
-    )
+    resumed = any(gather(run.has_weights))
+    start, model, adam = run.load() if resumed else Checkpoint(0, new_model(config, scenes), {})
     if model.classes != scenes.classes:
         raise InputError(f"{run.folder} was trained on other classes: fine-tune it with init=")
     model.threshold = model.threshold if settings.threshold is None else settings.threshold
     step, batches = build_step(config, model, device), build_batches(config, model, scenes)
     step.optimizer.load_state_dict(step.optimizer.state_dict() | {"state": adam})
-    schedule, protocol = (
-        build("schedule", plain(config.schedule)),
-        build("protocol", config.protocol),
-    )
+    schedule = build("schedule", plain(config.schedule))
+    protocol = build("protocol", config.protocol)
     steps = settings.epochs * batches.steps_per_epoch
     steps = steps if settings.max_steps is None else min(steps, settings.max_steps)
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
@@ -83,18 +81,18 @@ def train(config: DictConfig) -> Evaluation:
         monitor.evaluated(done, evaluation)
         return evaluation
 
-    run.save_config(config)
+    batches(start)  # data that does not suit the model is refused before the folder is taken
+    run.begin(config)
     save(start)
     with Monitor(run.folder, start, steps, settings.batch_size) as monitor:
         limits = settings.eval_every, settings.save_minutes, settings.nan_patience
+        loop = Loop(step, batches, schedule, steps, workers, monitor, save, validate, *limits)
         try:
-            Loop(step, batches, schedule, steps, workers, monitor, save, validate, *limits).run(
-                start
-            )
+            loop.run(start)
+            evaluation = validate(max(start, steps))
         except KeyboardInterrupt:
             monitor.say(f"Stopped and saved. To go on: resume={run.folder}")
             raise
-        evaluation = validate(max(start, steps))
     save(max(start, steps))
     evaluation.save(run.folder, predictions=False, report=False)
     say(evaluation.table())
@@ -107,7 +105,8 @@ def new_model(config: DictConfig, scenes: Scenes) -> ModelFile:
         sizes = scenes.mean_sizes().tolist()
         model = ModelFile.create(config, scenes.classes, sizes, scenes.oriented)
     if config.init:
-        share = adopt_weights(model, ModelFile.load(config.init))
+        donor = ModelFile.load(config.init)
+        share, model.threshold = adopt_weights(model, donor), donor.threshold
         console().print(f"Starting from {config.init}: {share:.1%} of the weights")
     return model
 
@@ -136,15 +135,7 @@ def build_batches(config: DictConfig, model: ModelFile, scenes: Scenes) -> Batch
     with explained("augment or primitives"):
         augment = Augment(**plain(config.augment)) if config.augment else Augment()
         targets = PrimitiveTargets(**plain(config.primitives))
-    geometry, size = model.network.backbone.geometry, config.train.batch_size
-    return Batches(
-        scenes,
-        model.preprocess,
-        augment,
-        targets,
-        geometry,
-        size,
-        config.seed,
-        rank(),
-        world_size(),
-    )
+    # A spawned worker is sent the whole backbone, whose weights must not be those on a GPU.
+    geometry = deepcopy(model.network.backbone).cpu().geometry
+    draws = config.train.batch_size, config.seed, rank(), world_size()
+    return Batches(scenes, model.preprocess, augment, targets, geometry, *draws)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -83,3 +85,16 @@ def test_each_scene_has_its_own_draws_whatever_the_workers():
         assert len({name for names, _ in epoch for name in names}) == 5
     draws = {float(points.sum()) for _, batch in alone for points in batch.points}
     assert len(draws) == 10
+
+
+def test_a_scene_that_fills_a_batch_alone_is_drawn_anew_each_time():
+    first, second = parts(Blocks((2,)))[2](0)[1].points
+    assert not torch.equal(first, second)
+
+
+def test_workers_are_not_sent_the_weights_in_training():
+    model, _, batches = parts(Blocks((2, 2)))
+    model.network.to("meta")
+    sent = pickle.loads(pickle.dumps(batches))
+    assert all(weight.is_cpu for weight in sent.geometry.__self__.parameters())
+    torch.testing.assert_close(sent(0)[1].geometry, batches(0)[1].geometry)

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.config import build, compose
 from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.training.configure import configure
 from sparse_cmr3d.training.finetune import adopt_weights
 from sparse_cmr3d.training.run import Run
 
@@ -86,6 +88,44 @@ def test_a_run_is_neither_overwritten_nor_resumed_as_something_else(run, capsys)
         assert cause in capsys.readouterr().err
 
 
+def test_a_run_that_goes_on_loses_its_old_scores(run, tmp_path, monkeypatch):
+    longer = shutil.copytree(run, tmp_path / "longer")
+    meddle(monkeypatch, lambda step, _: step == 7 and os.kill(os.getpid(), signal.SIGINT))
+    assert run_tool("train", [f"resume={longer}", "train.epochs=3"]) == 130
+    assert Run(longer).load().step == 8 and not (longer / "metrics.json").exists()
+
+
+def test_a_run_stopped_before_its_first_weights_resumes(run, tmp_path):
+    shutil.copy(run / "config.yaml", tmp_path)
+    assert run_tool("train", [f"resume={tmp_path}"]) == 0
+    assert same_weights(run, tmp_path)
+
+
+def test_a_run_finds_its_data_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Run(tmp_path / "run").begin(configure(["data=folder", "data.root=my ${scans}"]))
+    monkeypatch.chdir(tmp_path / "run")
+    assert configure(["resume=."]).data.root == str(tmp_path / "my ${scans}")
+
+
+def test_runs_started_together_get_a_folder_each():
+    assert len({configure([]).out for _ in range(3)}) > 1
+
+
+def test_someone_elses_config_is_not_overwritten(tmp_path):
+    (tmp_path / "config.yaml").write_text("mine")
+    assert train(f"out={tmp_path}") == 2 and (tmp_path / "config.yaml").read_text() == "mine"
+
+
+def test_data_that_does_not_suit_the_model_is_named_and_leaves_no_run(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("sparse_cmr3d.training.train.build_scenes", lambda *_: Blocks((2,)))
+    assert train(f"out={tmp_path}", "input.color=true") == 2
+    assert "block0: the model takes colour" in capsys.readouterr().err
+    assert not Run(tmp_path).exists
+
+
 def test_a_nan_step_changes_nothing():
     _, step, batches = parts(Blocks((2, 2)))
     step(batches(0)[1], 1e-3, 0.1)
@@ -152,6 +192,35 @@ def test_fine_tuning_keeps_what_the_classes_share():
     ours, theirs = (m.network.stages[2].head[-1].weight for m in (model, donor))
     assert torch.equal(ours[:2], theirs[:2]) and torch.equal(ours[-1], theirs[-2])
     assert not torch.equal(ours[-2], theirs[-3])
+
+
+@pytest.mark.parametrize("backbone", ["pointnet2", "sparse"])
+def test_fine_tuning_with_colour_starts_from_the_same_seeds(backbone, tmp_path):
+    scenes = Blocks((2, 2))
+    donor, _, batches = parts(scenes, f"backbone={backbone}")
+    donor.threshold = 0.4
+    donor.save(tmp_path / "donor")
+    model = parts(
+        scenes, f"backbone={backbone}", f"init={tmp_path / 'donor'}", "input.color=true", "seed=1"
+    )[0]
+    points, height, geometry, _ = batches(0)[1]
+    grey = torch.nn.functional.pad(height, (0, 3))
+    ours = model.network.backbone(points, grey, geometry)
+    torch.testing.assert_close(
+        ours, donor.network.backbone(points, height, geometry), atol=1e-3, rtol=1e-3
+    )
+    assert model.threshold == 0.4
+
+
+def test_a_value_that_a_presets_rows_also_set_is_kept_and_shown(monkeypatch, capsys):
+    def finish(config):
+        assert config.backbone._target_.endswith("SparseUNet")
+        return {"data": "rooms", "mAP@0.25": 2.0, "mAP@0.5": 1.0, "per_stage": {}}
+
+    monkeypatch.setattr("sparse_cmr3d.training.sweep._finish", finish)
+    monkeypatch.setenv("COLUMNS", "200")
+    assert run_tool("train", ["experiment=table6", "backbone=sparse", "seed=0", "device=cpu"]) == 0
+    assert "CMR3D backbone=sparse" in capsys.readouterr().out
 
 
 def test_a_sweep_tabulates_its_runs_and_does_not_repeat_them(tmp_path, capsys):
