@@ -8,9 +8,10 @@ defaults:
   - data: rooms
   - protocol: votenet
   - experiment: null
-  # What a preset changes in one backbone or dataset only.
+  # What a preset changes in one backbone, dataset or recipe only.
   - optional sizes@backbone: ${experiment}_${backbone}
   - optional sizes@data: ${experiment}_${data}
+  - optional sizes@schedule: ${experiment}_${recipe}
 
 out: null  # the run's folder; by default runs/<date and time>
 resume: null  # a run's folder

@@ -45,12 +45,14 @@ def choose(choices: Sequence[str], name: str = "config", folder: Path | None = N
         if not folder.is_dir():
             raise InputError(f"{folder}: no such config folder")
         search.prepend("user", f"file://{folder.resolve()}", "schema")
+    if "experiment=null" in choices:  # the default, which Hydra cannot be told
+        choices = [text for text in choices if not text.startswith("experiment=")]
     try:
         config = ConfigLoaderImpl(search).load_configuration(name, list(choices), RunMode.RUN)
     except MissingConfigException as error:
         options = ", ".join(error.options or [])
         raise InputError(f"no config {error.missing_cfg_file}: choose from {options}") from None
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise InputError(f"{' '.join(choices)}: {str(error).splitlines()[0]}") from None
     with open_dict(config):
         del config.hydra
@@ -75,6 +77,10 @@ def override(config: DictConfig, values: Sequence[str]) -> DictConfig:
         if parsed.is_sweep_override() or parsed.is_delete():
             raise InputError(f"{text}: give one value, or --multirun to train with each")
         assign(config, parsed.key_or_group, parsed.value(), add=key.startswith("+"))
+    for text in values:
+        if "${" in text:  # a reference, which must lead somewhere
+            with explained(text):
+                OmegaConf.select(config, text.partition("=")[0].lstrip("+"))
     return config
 
 
@@ -104,14 +110,13 @@ def build(part: str, settings: Any, **keywords: Any) -> Any:
         return instantiate(settings, _partial_=True, _convert_="all")(**keywords)
 
 
-def build_scenes(config: DictConfig, split: str, classes: Sequence[str] | None = None) -> "Scenes":
-    """One split of ``config.data``. Data with no classes of its own takes ``classes``."""
+def build_scenes(config: DictConfig, split: str) -> "Scenes":
+    """One split of ``config.data``."""
     for key in OmegaConf.missing_keys(config.data):
         raise InputError(f"this data needs {key}=DIR")
     settings = plain(config.data)
     settings.pop("val_split", None)
-    keywords = {"classes": classes} if classes and settings.get("classes", ()) is None else {}
-    return build("data", settings, split=split, **keywords)
+    return build("data", settings, split=split)
 
 
 def build_model(*overrides: str, folder: Path | None = None) -> "Network":

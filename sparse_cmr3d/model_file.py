@@ -15,7 +15,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from sparse_cmr3d import models
-from sparse_cmr3d.config import build, override, plain
+from sparse_cmr3d.config import build, explained, override, plain
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.files import replacing
@@ -47,7 +47,8 @@ class ModelFile:
         oriented: bool = False,
     ) -> Self:
         """An untrained model, from the config's ``model``, ``backbone`` and ``input``."""
-        preprocess = Preprocess(**plain(config.input))
+        with explained("input"):
+            preprocess = Preprocess(**plain(config.input))
         model, backbone = plain(config.model), plain(config.backbone)
         model["heading_bins"] = model["heading_bins"] or (ORIENTED_BINS if oriented else 1)
         model["mean_sizes"] = [[float(side) for side in size] for size in mean_sizes]
@@ -118,7 +119,7 @@ class ModelFile:
             for name, tensor in self.network.state_dict().items()
         }
         header = self.header()
-        if "engine" in header["architecture"]["backbone"]:  # the file must open on any install
+        if isinstance(self.network.backbone, models.SparseUNet):  # it must open on any install
             header["architecture"]["backbone"]["engine"] = "native"
         with replacing(path) as partial:
             partial.write_bytes(save(weights, {"sparse_cmr3d": json.dumps(header)}))

@@ -25,9 +25,13 @@ def run(arguments: list[str]) -> int:
     for text in rest:
         if text.startswith(("model=", "backbone=", "input.")):
             raise InputError(f"{text}: the architecture and its input come from the model file")
+        if text.startswith(("experiment=", "recipe=", "seeds=")):
+            raise InputError(f"{text} is for training: name the data to score, as in data=rooms")
     config = compose(*rest, name="eval", folder=options.config_dir)
     if bool(config.checkpoint) == bool(config.predictions):
         raise InputError("give one of checkpoint=FILE and predictions=DIR")
+    if config.predictions and of_model:
+        raise InputError(f"{of_model[0]}: saved predictions have no model to change")
     with joined(find_device(config.device)):
         if config.checkpoint:
             evaluation = _score_model(config, of_model)

@@ -1,13 +1,18 @@
 """``sparse-cmr3d train``."""
 
 from sparse_cmr3d.cli.overrides import settings_parser
+from sparse_cmr3d.errors import InputError
 
 
 def run(arguments: list[str]) -> int:
     parser = settings_parser("train", "Train a model, then score it.", "config")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
-    parser.add_argument("--cfg", nargs="?", const="job", help="print the config, and stop")
+    parser.add_argument("--cfg", action="store_true", help="print the config, and stop")
     options = parser.parse_intermixed_args(arguments)
+    if options.cfg and options.multirun:
+        raise InputError("--cfg prints the config of one run: leave out --multirun")
+    if options.cfg and "job" in options.overrides:  # Hydra's spelling, --cfg job
+        options.overrides.remove("job")
 
     from omegaconf import OmegaConf
 

@@ -23,6 +23,8 @@ class SetAbstraction(torch.nn.Module):
         super().__init__()
         if len(widths) != 3:
             raise ValueError(f"a set abstraction has three layers, not {list(widths)}")
+        if radius <= 0:
+            raise ValueError(f"a radius must be above 0, not {radius}")
         self.radius, self.neighbors = radius, neighbors
         self.layers = mlp(3 + inputs, *widths)
 

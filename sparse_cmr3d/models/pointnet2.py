@@ -15,7 +15,8 @@ from sparse_cmr3d.ops import farthest_point_sample, gather_rows, interpolate, th
 class Pyramid(NamedTuple):
     """The geometry that all towers share."""
 
-    index: Tensor  # (B, centers[0]): the sampled points; every level is a prefix of them
+    # (B, centers[0]): the sampled points; every level is a prefix of them
+    index: Tensor  # type: ignore[assignment]
     groups: list[Tensor]  # each level's (B, M, K) neighbours in the level below
     upsampling: list[tuple[Tensor, Tensor]]  # (B, M, 3) indices and weights, coarsest level first
 
@@ -57,6 +58,8 @@ class PointNet2(Backbone):
         self.centers, self.seeds, self.width = list(centers), seeds, width
         if seeds not in self.centers[:-1] or self.centers != sorted(set(centers), reverse=True):
             raise ValueError(f"centers {centers} must fall, with seeds={seeds} before the last")
+        if not len(centers) == len(radii) == len(neighbors) == len(widths):
+            raise ValueError("centers, radii, neighbors and widths need one entry a level each")
         outputs = [layer[-1] for layer in widths]
         skips = outputs[self.centers.index(seeds) : -1][::-1]
 

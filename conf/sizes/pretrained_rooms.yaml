@@ -1,0 +1,2 @@
+# Also give data.meshes=DIR.
+train_rooms: 128000
