@@ -88,7 +88,7 @@ class Frame:
     def __str__(self) -> str:
         facts = [f"{self.up} up", f"in {self.units}"]
         if self.vertical is None:
-            facts.append(f"floor at {self.up[-1]} = {self.origin['xyz'.index(self.up[-1])]:.2f}")
+            facts.append(f"floor at {self.up[-1]} = {self.origin['xyz'.index(self.up[-1])]:z.2f}")
         else:
             facts.append(f"tilted by {math.degrees(self.tilt):.0f} degrees")
         turn = math.degrees(self.turn)

@@ -49,7 +49,7 @@ def shell(box, rng, density, top=True, bottom=False):
     return np.vstack(faces)
 
 
-def room(size=(5, 4, 2.5), furniture=FURNITURE, density=150, ceiling=False, seed=0):
+def room(size=(5, 4, 2.5), furniture=FURNITURE, density=220, ceiling=False, seed=0):
     """Metres, z up, with a corner at the origin."""
     rng = np.random.default_rng(seed)
     walls = shell(np.r_[np.divide(size, 2), size], rng, density, ceiling, bottom=True)

@@ -25,7 +25,7 @@ from sparse_cmr3d.scans.orient import UnclearFrame
 from sparse_cmr3d.scans.read import find_scans
 from sparse_cmr3d.scans.tiles import Tile, cut, within
 
-CACHE = "folder-1"
+CACHE = "folder-2"
 MAYBE_NOTES = (".txt", ".csv")  # without labels, these are not taken for scans
 UPRIGHT = np.radians(5)  # a box this close to the walls' directions has no yaw
 NEAR = 0.1  # metres: a box must hold a point, or miss one by no more than this

@@ -11,7 +11,15 @@ import numpy as np
 from sparse_cmr3d.frame import Frame
 from sparse_cmr3d.scans.orient import find_frame
 from sparse_cmr3d.scans.read import read_scan
-from sparse_cmr3d.scans.sampling import BITS, sample_faces, scramble, sum_by_key, thin, voxel_keys
+from sparse_cmr3d.scans.sampling import (
+    BITS,
+    fill,
+    sample_faces,
+    scramble,
+    sum_by_key,
+    thin,
+    voxel_keys,
+)
 from sparse_cmr3d.scans.scan import Scan, chunks, naming
 
 VOXELS = 0.01 * np.sqrt(2) ** np.arange(5)  # metres
@@ -33,16 +41,18 @@ def prepare(
 ) -> Levelled:
     """Read a file or take an (N, 3+) array, find its frame, and level it."""
     if isinstance(source, np.ndarray):
-        with naming("the array"):
+        with naming(name := "the array"):
             scan = Scan.from_array(source)
-            return level(scan, find_frame(scan, up, units))
-    scan = read_scan(Path(source).expanduser())
-    with naming(source):
-        return level(scan, find_frame(scan, up, units))
+    else:
+        name, scan = str(source), read_scan(Path(source).expanduser())
+    read, dropped, scan = len(scan.points), scan.dropped, scan.without_zeros()
+    with naming(name):
+        frame = find_frame(scan, up, units)
+    return Levelled(*_level(scan, frame), frame, read, dropped)
 
 
-def level(scan: Scan, frame: Frame) -> Levelled:
-    """Keep the mean of each voxel, so that no part of the scan outweighs the rest."""
+def _level(scan: Scan, frame: Frame) -> tuple[np.ndarray, np.ndarray | None]:
+    """The mean point and colour of each voxel, so that no part of the scan outweighs the rest."""
     surface = sample_faces(scan, spacing=VOXELS[1] / frame.scale)
     grid = _grid(surface.points, frame)
     size, voxels = voxel_size(grid.to_model(thin(surface.points, 1_000_000)))
@@ -63,12 +73,11 @@ def level(scan: Scan, frame: Frame) -> Levelled:
     means = sums[:, 1:] / sums[:, :1]
     order = scramble(keys).argsort()
     means = means[order[~_strays(means[:, :3])[order]]]
-    return Levelled(
+    if len(means) <= FLOOR_VOXELS:
+        means = fill(means)
+    return (
         frame.to_model(grid.to_file(means[:, :3])).astype(np.float32),
         None if surface.colors is None else (means[:, 3:] / 255).astype(np.float32),
-        frame,
-        len(scan.points),
-        scan.dropped,
     )
 
 

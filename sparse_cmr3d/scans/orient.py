@@ -41,6 +41,7 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> F
             raise UnclearFrame("its points lie on a few spots: give --up and --units")
         return replace(frame, origin=tuple(np.median(points, 0).tolist()))
 
+    _check_precision(scan.points, surfaces)
     stance, units = _choose(_stances(surfaces, up), surfaces, len(scan.points), up, units)
     if stance.above and stance.height * UNITS[units] > 2:
         raise InputError("has several storeys: crop it to one storey at a time")
@@ -59,6 +60,17 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> F
         origin=tuple(origin.tolist()),
         turn=turn if abs(np.degrees(turn)) > LEAST_TURN else 0.0,
     )
+
+
+def _check_precision(points: np.ndarray, surfaces: Surfaces) -> None:
+    """Map coordinates saved as float32 leave a room in slices, half a metre apart."""
+    step = np.spacing(np.abs(surfaces.center).max().astype(np.float32))
+    coarse = step > max(0.1, np.ptp(surfaces.points, axis=0).min() / 25)
+    if coarse and np.array_equal(points, points.astype(np.float32)):
+        raise InputError(
+            f"float32 has rounded its coordinates to steps of {step:g}: "
+            "export it again in float64, or nearer to the origin"
+        )
 
 
 def _stances(surfaces: Surfaces, up: str | None) -> list[Stance]:

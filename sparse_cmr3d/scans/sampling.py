@@ -1,9 +1,10 @@
-"""Thinning points and sampling meshes, with results that do not depend on the input's order.
+"""Thinning points, filling between them, and sampling meshes.
 
-Every random choice is a hash of a position, not a draw from a stream.
+Random choices follow from hashes of positions, so results do not depend on a file's order.
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sparse_cmr3d.scans.scan import Scan, chunks
 
@@ -11,6 +12,10 @@ BITS = 21  # of a voxel's key, for each axis
 MOST_SAMPLES = 20_000_000
 # Steps that fill the unit square evenly: the inverse powers of the plastic number.
 STEPS = np.array([0.7548776662466927, 0.5698402909980532])
+RING = 12  # neighbours that a sparse scan is filled between
+# Metres to the last of them. Filling only blurs a denser scan, and would invent a sparser one.
+FILLED_RINGS = 0.14, 0.4
+ROOM_DENSITY = 700  # points to a square metre, about what models are trained on
 
 
 def scramble(keys: np.ndarray) -> np.ndarray:
@@ -54,6 +59,21 @@ def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
     """The mean of the points in each voxel, in a random order."""
     keys, sums = sum_by_key(voxel_keys(points, size), np.c_[points, np.ones(len(points))])
     return (sums[:, :3] / sums[:, 3:])[scramble(keys).argsort()]
+
+
+def fill(rows: np.ndarray) -> np.ndarray:
+    """Shuffled (N, 3+) rows, in metres: as they are or, if sparse, with more between neighbours."""
+    tree = KDTree(rows[:, :3], balanced_tree=False, compact_nodes=False)
+    typical = np.median(tree.query(rows[:1000, :3], [RING + 1])[0])
+    if not FILLED_RINGS[0] < typical < FILLED_RINGS[1]:
+        return rows
+    distance, ring = tree.query(rows[:, :3], RING + 1)  # the first is the point itself
+    each = round(ROOM_DENSITY * np.pi * typical**2 / RING) - 1
+    own = np.flatnonzero(distance[:, -1] < FILLED_RINGS[1]).repeat(each)
+    rng = np.random.default_rng(0)
+    corners = np.c_[own, ring[own[:, None], rng.integers(1, RING + 1, (len(own), 2))]]
+    between = np.einsum("nk,nkc->nc", rng.dirichlet((1, 1, 1), len(own)), rows[corners])
+    return rng.permutation(np.vstack([rows, between]))
 
 
 def face_areas(scan: Scan) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -83,6 +83,14 @@ class Scan:
             if table.dtype[fields[name]].itemsize == 4:  # PCL packs a colour into one field
                 colors = columns(name).view(np.uint8)[:, 2::-1]
         return cls.of(columns("x", "y", "z", dtype=np.float64), colors, faces)
+
+    def without_zeros(self) -> Self:
+        """Scanners write 0, 0, 0 where nothing came back, and arrays are padded with it."""
+        measured = self.points.any(1)
+        if self.faces is not None or not 1 < np.sum(~measured) < len(self.points):
+            return self
+        colors = None if self.colors is None else self.colors[measured]
+        return replace(self, points=self.points[measured], colors=colors)
 
 
 @contextmanager

@@ -121,11 +121,18 @@ def view_direction(surfaces: Surfaces) -> str | None:
     name = nearest_axis(surfaces.center)
     points = surfaces.points + surfaces.center
     depth = points @ UPS[name]
-    ahead = depth > 0.5 * np.linalg.norm(points, axis=1)
+    distance = np.linalg.norm(points, axis=1)
+    ahead = depth > 0.5 * distance
     if ahead.mean() < 0.99:
         return None
     image = np.delete(points[ahead], "xyz".index(name[-1]), 1) / depth[ahead, None]
-    if np.ptp(image, axis=0).min() < 0.4:
+    # A room that merely lies away from the origin is off the camera's axis, or all far away,
+    # or has surfaces that a camera would see edge on.
+    on_axis = image.min(0).max() < 0 < image.max(0).min() and np.ptp(image, axis=0).min() > 0.4
+    near, far = np.percentile(depth, (1, 99))
+    planar = surfaces.normals.any(1)
+    edge_on = planar & (np.abs(np.sum(surfaces.normals * points, 1)) < 0.15 * distance)
+    if not on_axis or near > 0.7 * far or edge_on.sum() > 0.1 * planar.sum():
         return None
     # A camera sees one surface along each ray; a room seen from outside has two or more.
     pixels = (image / np.ptp(image, axis=0) * np.sqrt(len(image)) / 1.5).round() @ (1, 1e4)

@@ -77,8 +77,8 @@ def test_a_scan_is_read_once_until_it_or_its_labels_change(tmp_path, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(folder, "_prepared", None)
         np.testing.assert_array_equal(Folder(tmp_path, "all")[0].points, expected)
-    label(tmp_path / "a", POINTS[::2])
-    assert len(Folder(tmp_path, "all")[0].points) < 0.6 * len(expected)
+    label(tmp_path / "a", POINTS[POINTS[:, 2] < 2])
+    assert Folder(tmp_path, "all")[0].points[:, 2].max() < 2.1 < expected[:, 2].max()
 
 
 def test_a_whole_floor_gives_a_scene_a_tile(tmp_path):

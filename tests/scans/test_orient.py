@@ -11,6 +11,7 @@ from sparse_cmr3d.scans import scan
 from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.scans.orient import find_frame
 from sparse_cmr3d.scans.scan import Scan
+from sparse_cmr3d.scans.surfaces import find_surfaces, view_direction
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 BATHROOM = np.array([[0.3, 1.7, 0.21, 0.4, 0.55, 0.42, 0], [1.3, 0.3, 0.42, 0.5, 0.5, 0.84, 0]])
@@ -77,6 +78,12 @@ def test_a_depth_frame_in_the_cameras_axes_is_stood_up():
     np.testing.assert_allclose(frame.vertical, to_camera[:, 2], atol=0.02)
 
 
+@pytest.mark.parametrize("shift", [(-2.5, -2, -9), (-2, -2, 7), (6, 5, -11)])
+def test_a_room_away_from_the_origin_is_no_depth_frame(shift):
+    surfaces = find_surfaces(room((5, 4, 1.8)) + np.array(shift))
+    assert view_direction(surfaces) is None
+
+
 def test_strays_move_neither_the_floor_nor_the_units():
     rng = np.random.default_rng(0)
     below = rng.uniform([0, 0, -1.5], [5, 4, -0.3], (300, 3))
@@ -85,6 +92,22 @@ def test_strays_move_neither_the_floor_nor_the_units():
     assert (levelled.frame.up, levelled.frame.units) == ("z", "m")
     assert levelled.frame.origin[2] == pytest.approx(0, abs=0.02)
     assert np.abs(levelled.points).max() < 5
+
+
+@pytest.mark.parametrize("share", [0.3, 3])
+def test_rows_of_zeros_beside_map_coordinates_change_nothing(share):
+    points = room() + np.array([5e5, 5e6, 300])
+    padded = np.vstack([points, np.zeros((int(share * len(points)), 3))])
+    levelled, expected = prepare(padded), prepare(points)
+    assert (levelled.read, levelled.frame) == (len(padded), expected.frame)
+    np.testing.assert_array_equal(levelled.points, expected.points)
+
+
+def test_map_coordinates_that_float32_has_rounded_are_refused():
+    with pytest.raises(InputError, match=r"float32 .* steps of 0\.5"):
+        prepare((room() + np.array([5e5, 5e6, 300])).astype(np.float32), "z", "m")
+    in_millimetres = (1000 * room() + 5e6).astype(np.float32)
+    assert frame_of(in_millimetres).units == "mm"
 
 
 def test_an_ambiguous_scan_names_the_flag_that_settles_it():
@@ -132,6 +155,22 @@ def test_a_copy_in_another_order_or_frame_keeps_the_same_points(monkeypatch):
             expected.frame.to_file(expected.points),
             atol=1e-4,
         )
+
+
+def test_a_sparse_scan_is_filled_on_its_surfaces():
+    sparse = room(furniture=FURNITURE[:0], density=70)
+    levelled = prepare(np.c_[sparse, sparse / [6, 5, 3] + 0.05], "z", "m")
+    points = levelled.frame.to_file(levelled.points)
+    assert len(points) / (20 + 45) == pytest.approx(700, rel=0.2)
+    to_surface = np.abs(np.c_[points, points[:, :2] - [5, 4]]).min(1)
+    assert np.mean(to_surface < 0.02) > 0.9
+    np.testing.assert_allclose(levelled.colors, points / [6, 5, 3] + 0.05, atol=0.01)
+
+
+@pytest.mark.parametrize("density", [5, 400])
+def test_a_scan_too_sparse_to_have_surfaces_or_dense_enough_is_not_filled(density):
+    points = room(density=density)
+    assert len(prepare(points, "z", "m").points) <= len(points)
 
 
 def test_density_is_evened_out():
