@@ -1,4 +1,4 @@
-"""Joining the objects of overlapping tiles, so that each is counted once."""
+"""Counting each object once, though it is seen in several tiles or as several classes."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import torch
 from scipy.spatial import KDTree
 
 from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.ops.boxes import paired_iou
+from sparse_cmr3d.ops.boxes import nms, paired_iou
 from sparse_cmr3d.scans.tiles import OVERLAP, Tile, within
 
 # Metres.
@@ -25,7 +25,7 @@ def join(
     in_core: list[bool] = []
     for number, (tile, objects) in enumerate(zip(tiles, found, strict=True)):
         boxes = objects.boxes + np.pad(tile.offset, (0, 4))
-        near = within(boxes, tile.core, SLACK)
+        near = within(boxes, tile.core, SLACK) & _surest_class(objects)
         parts.append((boxes[near], objects.objectness[near], objects.class_scores[near]))
         sources += [number] * near.sum()
         in_core += within(boxes[near], tile.core).tolist()
@@ -40,6 +40,13 @@ def join(
     for surer, other in sorted(repeats.tolist()):
         keep[other] &= not keep[surer]
     return joined.select(keep)
+
+
+def _surest_class(found: Detections) -> np.ndarray:
+    """(K,) false for a box that a surer one repeats: a desk that is also found as a table."""
+    boxes, objectness = torch.tensor(found.boxes)[None], torch.tensor(found.objectness)[None]
+    one_class = torch.zeros_like(objectness, dtype=torch.int64)
+    return nms(boxes, objectness, one_class, OTHER_CLASS_IOU)[0].numpy()
 
 
 def _repeats(found: Detections, sources: np.ndarray) -> np.ndarray:

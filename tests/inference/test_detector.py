@@ -117,3 +117,12 @@ def test_two_sightings_of_a_thin_object_on_a_seam_are_one():
     ]
     assert join(tiles, sightings, ("a",)).objectness == pytest.approx([0.9])
     assert len(join(tiles, [sightings[0], sightings[1].select([False])], ("a",))) == 0
+
+
+def test_an_object_found_as_two_classes_is_counted_once():
+    everywhere = np.array([[-9, -9], [9, 9]])
+    tile, classes = Tile(None, np.zeros(3, np.float32), everywhere, everywhere), tuple("abc")
+    desk, chair_under_it = [0, 0, 0.4, 1.6, 0.8, 0.8, 0], [0, 0, 0.4, 0.6, 0.6, 0.8, 0]
+    boxes = np.float32([np.add(desk, 0.03), desk, chair_under_it])
+    found = Detections(boxes, np.float32([0.9, 0.95, 0.8]), np.eye(3), classes)
+    assert join([tile], [found], classes).counts() == {"b": 1, "c": 1}
