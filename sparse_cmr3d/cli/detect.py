@@ -48,10 +48,9 @@ def run(arguments: list[str]) -> int:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
     from sparse_cmr3d.inference.detector import Detector
-    from sparse_cmr3d.inference.outputs import counts_file, plan_outputs
+    from sparse_cmr3d.inference.outputs import plan_outputs, save_counts
     from sparse_cmr3d.reports.console import console
     from sparse_cmr3d.reports.style import printable
-    from sparse_cmr3d.reports.tables import save_counts_csv
 
     detector = Detector.load(options.checkpoint, options.device, options.precision)
     options.out.mkdir(parents=True, exist_ok=True)
@@ -64,18 +63,13 @@ def run(arguments: list[str]) -> int:
             prefix = f"[{done + 1}/{len(scans)}] " if len(scans) > 1 else ""
             try:
                 counts[str(outputs.scan)] = _detect(
-                    detector,
-                    outputs,
-                    options,
-                    screen,
-                    prefix,
-                    partial(bar.advance, task),
+                    detector, outputs, options, screen, prefix, partial(bar.advance, task)
                 )
             except (InputError, MemoryError) as error:
                 _complain(str(error) or f"{outputs.scan}: out of memory")
                 failures += 1
     if len(scans) > 1 and counts:
-        save_counts_csv(table := counts_file(options.out), counts, detector.classes)
+        table = save_counts(options.out, counts, detector.classes)
         screen.print(f"Counts of {len(counts)} of {len(counts) + failures} scans: {table}")
     return int(failures > 0)
 
@@ -147,7 +141,7 @@ def _detect(
     with naming(outputs.scan):
         found = detector.search(scan, options.threshold, advance)
     outputs.save(scan, found)
-    screen.print(counts_table(outputs.scan.name, found.counts()))
+    screen.print(counts_table(outputs.scan.name, found.counts()) if len(found) else "No objects.")
     saved = f"Saved {outputs.file('.json')} and {outputs.stem}.boxes.png, .html and .ply"
     if outputs.stem != outputs.scan.stem:
         saved += f" (the name {outputs.scan.stem}.json is taken)"

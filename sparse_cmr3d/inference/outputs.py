@@ -10,6 +10,7 @@ from sparse_cmr3d.inference.detector import Found
 from sparse_cmr3d.records import write_detections, written_for
 from sparse_cmr3d.reports.page import save_page
 from sparse_cmr3d.reports.picture import save_picture
+from sparse_cmr3d.reports.tables import is_outdated_by, save_counts_csv
 from sparse_cmr3d.reports.wireframe import save_boxes_ply
 from sparse_cmr3d.scans.level import Levelled
 from sparse_cmr3d.scans.read import READERS, is_output
@@ -82,9 +83,12 @@ def plan_outputs(scans: Sequence[tuple[Path, Path]]) -> list[Outputs]:
     return list(planned.values())
 
 
-def counts_file(folder: Path) -> Path:
+def save_counts(folder: Path, counts: dict[str, dict[str, int]], classes: Sequence[str]) -> Path:
+    """Write each scan's counts as counts.csv, with a number if that would lose anything."""
     paths = (folder / f"{stem}.csv" for stem in _numbered("counts"))
-    return next(path for path in paths if not path.exists() or is_output(path))
+    path = next(p for p in paths if not p.exists() or is_outdated_by(p, counts, classes))
+    save_counts_csv(path, counts, classes)
+    return path
 
 
 def _numbered(stem: str) -> Iterator[str]:

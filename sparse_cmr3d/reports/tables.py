@@ -44,6 +44,18 @@ def save_counts_csv(
             writer.writerow([_cell(scan), *(found.get(name, 0) for name in classes)])
 
 
+def is_outdated_by(
+    path: Path, counts: Mapping[str, Mapping[str, int]], classes: Sequence[str]
+) -> bool:
+    """Whether the table at ``path`` has no row or column that these counts would not renew."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        rows = csv.reader(file)
+        header, scans = ["scan", *map(_cell, classes)], set(map(_cell, counts))
+        return next(rows, None) == header and all(
+            len(row) == len(header) and row[0] in scans for row in rows
+        )
+
+
 def metrics_table(metrics: Mapping[str, Any]) -> Group:
     """metrics.json to read: a row for each class, their mean, and the mean after each stage."""
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)

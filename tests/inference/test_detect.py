@@ -92,6 +92,19 @@ def test_the_users_files_are_never_replaced(tmp_path, lumps, no_pictures):
     assert len((tmp_path / "counts-2.csv").read_text().splitlines()) == 5
 
 
+def test_a_table_of_counts_is_replaced_only_if_it_loses_no_row_or_column(tmp_path):
+    def save(*scans):
+        return outputs.save_counts(tmp_path, {scan: {"seat": 1} for scan in scans}, ["seat"]).name
+
+    assert [save("a", "=b"), save("=b", "a", "c"), save("d", "e")] == [
+        "counts.csv",
+        "counts.csv",
+        "counts-2.csv",
+    ]
+    (tmp_path / "counts.csv").write_text("scan,seat,checked by hand\na,1,yes\n")
+    assert save("a", "=b", "c") == "counts-3.csv"
+
+
 def test_a_corrected_file_elsewhere_is_kept(tmp_path, lumps, no_pictures):
     scan, record = save_ply(tmp_path / "a.ply", room()), tmp_path / "out/a.json"
     detect(scan, "--out", record.parent)
