@@ -125,11 +125,6 @@ def written_for(path: Path) -> str | None:
     return content.get("scan") if content.pop("checksum", None) == _checksum(content) else None
 
 
-def read_detections(path: Path, classes: Sequence[str], frame: Frame | None) -> Detections:
-    """The inverse of `write_detections`."""
-    return read_record(path).detections(classes, frame)
-
-
 def read_record(path: Path) -> Record:
     """Read and check a file. An error names the file, and the object at fault."""
     content = _load(path)

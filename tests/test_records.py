@@ -9,7 +9,7 @@ from sparse_cmr3d.boxes import corners
 from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.frame import Frame
-from sparse_cmr3d.records import read_detections, read_record, write_detections, written_for
+from sparse_cmr3d.records import read_record, write_detections, written_for
 
 CLASSES = ("chaise à bras", "=<script>")
 FOUND = Detections(
@@ -35,14 +35,14 @@ def test_a_written_box_means_what_the_docs_say(tmp_path, up, tilt):
     by_hand = box["center"] + (np.indices((2, 2, 2)).reshape(3, 8).T - 0.5) @ sides
     distances = np.linalg.norm(by_hand[:, None] - frame.to_file(corners(FOUND.boxes)[0]), axis=2)
     assert distances.min(0).max() < 0.1
-    again = read_detections(tmp_path / "a.json", CLASSES, frame)
+    again = read_record(tmp_path / "a.json").detections(CLASSES, frame)
     np.testing.assert_allclose(again.boxes, FOUND.boxes, atol=1e-4)
     assert again.labels.tolist() == [0, 1]
 
 
 def test_a_full_record_comes_back_exactly(tmp_path):
     write_detections(tmp_path / "a.json", FOUND, points=9, frame=None, full=True, threshold=0.5)
-    again = read_detections(tmp_path / "a.json", CLASSES, None)
+    again = read_record(tmp_path / "a.json").detections(CLASSES, None)
     for field in "boxes", "objectness", "class_scores":
         np.testing.assert_array_equal(getattr(again, field), getattr(FOUND, field))
     assert read_record(tmp_path / "a.json").content["counts"] == {CLASSES[0]: 1}
@@ -82,4 +82,4 @@ def test_labels_need_three_keys_in_any_encoding(tmp_path, encoding):
 def test_a_bad_file_names_the_object_and_the_cause(tmp_path, content, message):
     (tmp_path / "a.json").write_text(json.dumps(content))
     with pytest.raises(InputError, match=f"a.json: .*{message}"):
-        read_detections(tmp_path / "a.json", ["chair"], None)
+        read_record(tmp_path / "a.json").detections(["chair"], None)
