@@ -11,3 +11,4 @@ primitives:
 augment:
   turn: 30.0
   scale: 0.15
+  quarter_turns: false
