@@ -102,7 +102,7 @@ class SparseUNet(Backbone):
         voxel: float = 0.04,
         widths: Sequence[int] = (32, 64, 128, 128),
         depths: Sequence[int] = (1, 2, 1, 1),
-        decode: int = 2,
+        decode: int = 1,
         seeds: int = 1024,
         sampling: str = "voxels",
         width: int = 256,

@@ -23,7 +23,13 @@ VARIANTS = [
     ("model=cmr3d", "backbone=sparse", "seeds=foreground"),
 ]
 COUNTS = (3, 1, 0, 2, 9, 4, 5, 16)
-LEARNER = ["experiment=quickstart", "device=cuda", "precision=bf16", "data.val_rooms=40"]
+LEARNER = [
+    "experiment=quickstart",
+    "device=cuda",
+    "precision=bf16",
+    "data.val_rooms=100",
+    "workers=3",
+]
 
 
 def share_close(found, expected, tolerance):
