@@ -18,5 +18,5 @@ model:
     widths: [32, 16, 16]
     neighbors: 8
 train:
-  epochs: 3
+  epochs: 2
   batch_size: 4

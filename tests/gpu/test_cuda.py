@@ -28,6 +28,7 @@ LEARNER = [
     "device=cuda",
     "precision=bf16",
     "data.val_rooms=100",
+    "train.epochs=3",
     "workers=3",
 ]
 
