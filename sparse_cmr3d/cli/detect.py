@@ -3,9 +3,11 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
     from sparse_cmr3d.inference.detector import Detector
     from sparse_cmr3d.inference.outputs import Outputs
+    from sparse_cmr3d.scans.level import Levelled
 
 
 @contextmanager
@@ -44,6 +47,12 @@ def run(arguments: list[str]) -> int:
     scans, failures = _gather(options.scans, options.out)
     if not scans:
         return 2
+    # Importing torch takes seconds and one core, so another process reads the first scan meanwhile.
+    reader = ProcessPoolExecutor(
+        1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
+    )
+    first = reader.submit(_prepare, scans[0][0], options)
+    reader.shutdown(wait=False)
 
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
@@ -62,11 +71,13 @@ def run(arguments: list[str]) -> int:
             bar.update(task, completed=done, description=printable(outputs.scan.name, 40))
             prefix = f"[{done + 1}/{len(scans)}] " if len(scans) > 1 else ""
             try:
+                scan = _prepare(outputs.scan, options) if done else first.result()
                 counts[str(outputs.scan)] = _detect(
-                    detector, outputs, options, screen, prefix, partial(bar.advance, task)
+                    detector, scan, outputs, options, screen, prefix, partial(bar.advance, task)
                 )
-            except (InputError, MemoryError) as error:
-                _complain(str(error) or f"{outputs.scan}: out of memory")
+            except (InputError, MemoryError, BrokenExecutor) as error:
+                named = isinstance(error, InputError)
+                _complain(str(error) if named else f"{outputs.scan}: out of memory")
                 failures += 1
     if len(scans) > 1 and counts:
         table = save_counts(options.out, counts, detector.classes)
@@ -120,8 +131,15 @@ def _gather(sources: list[Path], out: Path) -> tuple[list[tuple[Path, Path]], in
     return list(scans.values()), failures
 
 
+def _prepare(path: Path, options: Namespace) -> "Levelled":
+    from sparse_cmr3d.scans.level import prepare
+
+    return prepare(path, options.up, options.units)
+
+
 def _detect(
     detector: "Detector",
+    scan: "Levelled",
     outputs: "Outputs",
     options: Namespace,
     screen: "Console",
@@ -130,9 +148,7 @@ def _detect(
 ) -> dict[str, int]:
     from sparse_cmr3d.reports.style import plural, printable
     from sparse_cmr3d.reports.tables import counts_table
-    from sparse_cmr3d.scans.level import prepare
 
-    scan = prepare(outputs.scan, options.up, options.units)
     facts = plural(scan.read, "point")
     if scan.dropped:
         facts += f" ({scan.dropped:,} more not finite)"
