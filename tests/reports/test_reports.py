@@ -163,7 +163,9 @@ def test_the_page_works_in_a_browser_with_no_network(tmp_path, browser_page):
 
     page.mouse.move(200, 400)
     page.mouse.down()
-    page.mouse.move(300, 400, steps=2)
+    for x in range(210, 310, 10):  # plotly drops a drag that takes no time
+        page.wait_for_timeout(50)
+        page.mouse.move(x, 400)
     page.mouse.up()
     page.wait_for_function("Math.abs(view.layout.scene.camera.eye.x - 0.33) > 0.01")
     assert not faults
