@@ -15,7 +15,7 @@ from sparse_cmr3d.ops.cpu.lanes import (
     lanes_within,
     lowest_bit,
 )
-from sparse_cmr3d.ops.cpu.simd import LANES
+from sparse_cmr3d.ops.cpu.simd import LANES, load, splat, store, where
 from sparse_cmr3d.ops.cpu.threads import run_parts
 
 _FARTHEST_CELL = 2.0**50
@@ -46,10 +46,13 @@ def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> 
 
 
 def nearest_indices(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    columns = as_array(pad(known.mT, (0, LANES), value=torch.nan))
-    scenes = as_array(wanted)
-    index, squared = np.zeros(scenes.shape, np.int64), np.full_like(scenes, np.inf)
-    run_parts(lambda b: _nearest(columns[b], scenes[b], index[b], squared[b]), len(scenes))
+    if known.dtype != torch.float32 or known.shape[1] > 2**24:  # the kernel counts in float32
+        return NotImplemented
+    count = wanted.shape[1]
+    scenes, columns = as_array(known), as_array(pad(wanted.mT, (0, -count % LANES)))
+    index, squared = np.empty_like(columns), np.empty_like(columns)
+    run_parts(lambda b: _nearest(scenes[b], columns[b], index[b], squared[b]), len(scenes))
+    index, squared = index.mT[:, :count].astype(np.int64, "C"), squared.mT[:, :count].copy()
     return torch.from_numpy(index), torch.from_numpy(squared)
 
 
@@ -223,22 +226,21 @@ def _slot(i: int, j: int, k: int, bits: int) -> np.uint64:
 
 
 @njit(cache=True, nogil=True)
-def _nearest(
-    columns: np.ndarray, wanted: np.ndarray, index: np.ndarray, squared: np.ndarray
-) -> None:
-    """Insert each known point that beats the third nearest so far. The columns end in 16 NaN."""
-    for row in range(len(wanted)):
-        x, y, z = wanted[row, 0], wanted[row, 1], wanted[row, 2]
-        for start in range(0, columns.shape[1] - LANES, LANES):
-            hits = lanes_within(columns, start, x, y, z, squared[row, 2])
-            while hits:
-                i, hits = start + lowest_bit(hits), hits & (hits - 1)
-                dx, dy, dz = columns[0, i] - x, columns[1, i] - y, columns[2, i] - z
-                distance = dx * dx + dy * dy + dz * dz
-                for rank in range(2, -1, -1):
-                    if distance >= squared[row, rank]:
-                        break
-                    if rank < 2:
-                        squared[row, rank + 1] = squared[row, rank]
-                        index[row, rank + 1] = index[row, rank]
-                    squared[row, rank], index[row, rank] = distance, i
+def _nearest(known: np.ndarray, wanted: np.ndarray, index: np.ndarray, squared: np.ndarray) -> None:
+    """All but ``known`` are (3, N). Each lane ranks the known points for one wanted point."""
+    for start in range(0, wanted.shape[1], LANES):
+        x, y, z = load(wanted, 0, start), load(wanted, 1, start), load(wanted, 2, start)
+        d0 = d1 = d2 = splat(np.inf)
+        i = i0 = i1 = i2 = splat(0)
+        for row in range(len(known)):
+            px, py, pz = known[row, 0], known[row, 1], known[row, 2]
+            dx, dy, dz = splat(px) - x, splat(py) - y, splat(pz) - z
+            d = dx * dx + dy * dy + dz * dz
+            first, second, third = d0 > d, d1 > d, d2 > d
+            d2, i2 = where(second, d1, where(third, d, d2)), where(second, i1, where(third, i, i2))
+            d1, i1 = where(first, d0, where(second, d, d1)), where(first, i0, where(second, i, i1))
+            d0, i0 = where(first, d, d0), where(first, i, i0)
+            i += splat(1)
+        for rank, (distance, place) in enumerate(((d0, i0), (d1, i1), (d2, i2))):
+            store(distance, squared, rank, start)
+            store(place, index, rank, start)

@@ -145,7 +145,7 @@ def test_a_ball_holds_only_valid_points_strictly_inside(run):
 
 @every_backend
 def test_three_nearest_equals_a_kd_tree(run):
-    known, wanted = cloud("stray", 600), cloud("room", 6, seed=1)
+    known, wanted = cloud("stray", 600), cloud("room", 37, seed=1)
     distance, expected = cKDTree(known).query(wanted, 3)
     index, weight = run(three_nearest, known[None], wanted[None])
     assert index.tolist() == [expected.tolist()]
