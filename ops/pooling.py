@@ -14,8 +14,8 @@ differentiable steps. Inference, with the norms folded into the weights, takes o
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
+from sparse_cmr3d.ops.dense import linear
 from sparse_cmr3d.ops.dispatch import accelerated
 
 

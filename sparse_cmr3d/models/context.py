@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from sparse_cmr3d.models.layers import Linear
+
 
 class CGNL(nn.Module):
     """Compact generalised non-local attention (Yue et al., 2018), linear in the points."""
@@ -12,7 +14,7 @@ class CGNL(nn.Module):
         if width % (2 * groups):
             raise ValueError(f"a width of {width} does not divide into 2 x {groups} groups")
         self.groups = groups
-        self.project = nn.Linear(width, 3 * width // 2, bias=False)
+        self.project = Linear(width, 3 * width // 2, bias=False)
         inner = width // 2 // groups
         self.restore = nn.Parameter(torch.randn(groups, inner, width // groups) * inner**-0.5)
         # A bias here would be cancelled by the batch norms downstream.

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sparse_cmr3d.distributed import global_sum, in_job
+from sparse_cmr3d.ops.dense import linear
 from sparse_cmr3d.ops.norm import affine_relu, norm_affine, norm_relu, row_moments
 
 M = TypeVar("M", bound=nn.Module)
@@ -62,12 +63,19 @@ class Foldable(nn.Module):
         raise NotImplementedError
 
 
+class Linear(nn.Linear):
+    """torch's layer, by the device's fastest route."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
 class Dense(Foldable):
     """Linear, batch norm, ReLU."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.linear = Linear(inputs, outputs, bias=False)
         self.norm: NormReLU | None = NormReLU(outputs)
 
     def fold(self) -> None:

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 from sparse_cmr3d.models.abstraction import SetAbstraction
 from sparse_cmr3d.models.backbone import Seeds
 from sparse_cmr3d.models.context import CGNL, SceneContext
-from sparse_cmr3d.models.layers import Readout, mlp
+from sparse_cmr3d.models.layers import Linear, Readout, mlp
 from sparse_cmr3d.ops import farthest_point_sample, gather_rows
 
 
@@ -39,7 +39,7 @@ class Voting(nn.Module):
         self.gcm = CGNL(seed_width, groups) if gcm else nn.Identity()
         self.mlp = mlp(seed_width, seed_width, seed_width)
         self.offset = Readout(seed_width, 3)
-        self.residual = nn.Linear(seed_width, seed_width)
+        self.residual = Linear(seed_width, seed_width)
         self.pool = SetAbstraction(seed_width, widths, radius, neighbors)
         self.pcm = nn.Sequential(*(CGNL(self.width, groups) for _ in range(2 if pcm else 0)))
         self.hcm = SceneContext(seed_width, self.width) if hcm else None
