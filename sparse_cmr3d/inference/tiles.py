@@ -25,7 +25,7 @@ def join(
     in_core: list[bool] = []
     for number, (tile, objects) in enumerate(zip(tiles, found, strict=True)):
         boxes = objects.boxes + np.pad(tile.offset, (0, 4))
-        near = within(boxes, tile.core, SLACK) & _surest_class(objects)
+        near = within(boxes, tile.core, SLACK) & _surest(objects)
         parts.append((boxes[near], objects.objectness[near], objects.class_scores[near]))
         sources += [number] * near.sum()
         in_core += within(boxes[near], tile.core).tolist()
@@ -42,11 +42,13 @@ def join(
     return joined.select(keep)
 
 
-def _surest_class(found: Detections) -> np.ndarray:
-    """(K,) false for a box that a surer one repeats: a desk that is also found as a table."""
-    boxes, objectness = torch.tensor(found.boxes)[None], torch.tensor(found.objectness)[None]
-    one_class = torch.zeros_like(objectness, dtype=torch.int64)
-    return nms(boxes, objectness, one_class, OTHER_CLASS_IOU)[0].numpy()
+def _surest(found: Detections) -> np.ndarray:
+    """(K,) false for a box that a surer one repeats: a desk as a table, or a picture 2 cm off."""
+    fields = found.boxes, found.objectness, found.labels
+    boxes, objectness, labels = (torch.tensor(field)[None] for field in fields)
+    keep = nms(boxes, objectness, torch.zeros_like(labels), OTHER_CLASS_IOU)
+    boxes[..., 3:6].clamp_(min=PADDING)
+    return nms(boxes, objectness, labels, SAME_CLASS_IOU, keep)[0].numpy()
 
 
 def _repeats(found: Detections, sources: np.ndarray) -> np.ndarray:

@@ -126,3 +126,13 @@ def test_an_object_found_as_two_classes_is_counted_once():
     boxes = np.float32([np.add(desk, 0.03), desk, chair_under_it])
     found = Detections(boxes, np.float32([0.9, 0.95, 0.8]), np.eye(3), classes)
     assert join([tile], [found], classes).counts() == {"b": 1, "c": 1}
+
+
+def test_a_thin_object_is_counted_once_and_the_one_beside_it_is_kept():
+    places = [(0, 0), (0, 0.02), (0, -0.03), (0.6, 0)]
+    boxes = np.array([[x, y, 1.5, 0.5, 0.01, 0.4, 0] for x, y in places], "f4")
+    objectness = np.array([0.9, 0.8, 0.7, 0.6], "f4")
+    found = Detections(boxes, objectness, objectness[:, None], ("picture",))
+    everywhere = np.array([[-np.inf] * 2, [np.inf] * 2])
+    tile = Tile(np.arange(0), np.zeros(3, "f4"), everywhere, everywhere)
+    np.testing.assert_array_equal(join([tile], [found], found.classes).boxes, boxes[[0, 3]])
