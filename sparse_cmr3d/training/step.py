@@ -1,5 +1,6 @@
 """One optimisation step. It never waits for the device, so on CUDA it is one graph."""
 
+import warnings
 from contextlib import nullcontext
 from typing import Any
 
@@ -84,7 +85,8 @@ class Step:
 
     def _shared(self, network: Network) -> nn.Module:
         stream = self._graphed.stream
-        with torch.cuda.stream(stream) if stream else nullcontext():
+        with torch.cuda.stream(stream) if stream else nullcontext(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`broadcast_buffers`")  # 2.11 lacks its successor
             shared = DistributedDataParallel(network, broadcast_buffers=False)
         shared._set_ddp_runtime_logging_sample_rate(2**30)  # its timers cannot be in a graph
         return shared

@@ -59,7 +59,7 @@ def folder(tmp_path_factory):
     run = Run(folder / "killed")
     with subprocess.Popen([*TWO, folder], env=ENVIRONMENT) as launcher:
         try:
-            while not (run.exists and run.load().step >= 2):
+            while not (run.has_weights and run.load().step >= 2):
                 assert launcher.poll() is None
                 time.sleep(0.2)
             os.kill(int((folder / "pid").read_text()), signal.SIGKILL)
