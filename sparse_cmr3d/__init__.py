@@ -4,21 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sparse_cmr3d.config import build_model
-    from sparse_cmr3d.detections import Detections
     from sparse_cmr3d.errors import InputError
     from sparse_cmr3d.inference.detector import Detector
+    from sparse_cmr3d.model_file import build_model
     from sparse_cmr3d.ops.boxes import box_iou
+    from sparse_cmr3d.structures.detections import Detections
 
+__version__ = "0.2.0"
 __all__ = ["Detections", "Detector", "InputError", "box_iou", "build_model"]
 
 # Each name is imported on first use, so that `--help` does not wait for torch.
 _HOMES = {
-    "Detections": "detections",
+    "Detections": "structures.detections",
     "Detector": "inference.detector",
     "InputError": "errors",
     "box_iou": "ops.boxes",
-    "build_model": "config",
+    "build_model": "model_file",
 }
 
 

@@ -15,10 +15,11 @@ from safetensors.torch import save
 from torch import Tensor
 
 from sparse_cmr3d import models
-from sparse_cmr3d.config import build, explained, override, plain
+from sparse_cmr3d.config.compose import build, compose, explained, override, plain
+from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.files import replacing
+from sparse_cmr3d.runtime.files import replacing
 
 FORMAT = 1
 NAME = "model.safetensors"
@@ -123,6 +124,15 @@ class ModelFile:
             header["architecture"]["backbone"]["engine"] = "native"
         with replacing(path) as partial:
             partial.write_bytes(save(weights, {"sparse_cmr3d": json.dumps(header)}))
+
+
+def build_model(*overrides: str, folder: Path | None = None) -> models.Network:
+    """An untrained network for ScanNet's 18 classes, with size templates of one metre.
+
+    Takes the overrides of ``train``, such as ``"model=h3dnet", "backbone=sparse"``.
+    """
+    sizes = [[1.0] * 3] * len(SCANNET_CLASSES)
+    return ModelFile.create(compose(*overrides, folder=folder), SCANNET_CLASSES, sizes).network
 
 
 def _assemble(architecture: dict[str, Any]) -> models.Network:

@@ -9,9 +9,9 @@ from scipy import ndimage
 from training_support import TINY
 
 from sparse_cmr3d import Detector
-from sparse_cmr3d.config import compose
-from sparse_cmr3d.detections import Prediction
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.structures.detections import Prediction
 
 # A table and three seats, clear of the walls of a room of 5 by 4 metres.
 FURNITURE = np.array(

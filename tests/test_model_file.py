@@ -32,7 +32,9 @@ def test_a_cut_file_is_named(model, tmp_path):
         ModelFile.load(path)
 
 
-@pytest.mark.parametrize("target", ["os.mkdir", "pathlib.Path", "sparse_cmr3d.models.layers.mlp"])
+@pytest.mark.parametrize(
+    "target", ["os.mkdir", "pathlib.Path", "sparse_cmr3d.models.layers.basic.mlp"]
+)
 def test_a_file_names_only_known_parts(model, tmp_path, target):
     header = model.header()
     header["architecture"]["model"]["choose"] = {"_target_": target, "path": str(tmp_path / "x")}

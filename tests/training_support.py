@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from sparse_cmr3d.boxes import corners
-from sparse_cmr3d.config import compose
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.data.scene import Scene, Scenes
+from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.training.train import build_batches, build_step, new_model
 
 TINY = (

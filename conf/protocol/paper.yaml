@@ -1,5 +1,5 @@
 # The evaluation behind the CMR3D paper's figures: empty boxes stay, and mAP@0.5 suppresses less.
-_target_: sparse_cmr3d.postprocess.Protocol
+_target_: sparse_cmr3d.inference.suppression.Protocol
 name: paper
 min_points: 0
 min_objectness: 0.05

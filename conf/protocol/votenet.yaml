@@ -1,5 +1,5 @@
 # VoteNet's evaluation.
-_target_: sparse_cmr3d.postprocess.Protocol
+_target_: sparse_cmr3d.inference.suppression.Protocol
 name: votenet
 min_points: 5
 min_objectness: 0.05

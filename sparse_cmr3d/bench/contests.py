@@ -13,10 +13,10 @@ from torch import Tensor
 
 from sparse_cmr3d import ops
 from sparse_cmr3d.bench.scaling import extract
-from sparse_cmr3d.config import build, compose
+from sparse_cmr3d.config.compose import build, compose
 from sparse_cmr3d.models import Backbone
-from sparse_cmr3d.models.layers import folded
-from sparse_cmr3d.models.sparse_engines import Minkowski
+from sparse_cmr3d.models.backbones.sparse_engines import Minkowski
+from sparse_cmr3d.models.layers.basic import folded
 from sparse_cmr3d.ops.pooling import pooled_mlp
 from sparse_cmr3d.ops.sparse_conv import sparse_conv
 from sparse_cmr3d.ops.voxels import neighbor_map, voxel_coordinates, voxelize

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from sparse_cmr3d.devices import synchronize
+from sparse_cmr3d.runtime.devices import synchronize
 
 K = TypeVar("K", bound=Hashable)
 Job = Callable[[], list[float]]  # takes a turn, and returns the seconds of each thing that it did

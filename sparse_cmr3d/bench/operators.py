@@ -17,8 +17,8 @@ from sparse_cmr3d.bench.contests import CONTESTS, MINKOWSKI, Call, Contest
 from sparse_cmr3d.bench.measure import Job, each_of, interleave
 from sparse_cmr3d.bench.plan import Loaded, Plan
 from sparse_cmr3d.data.preprocess import Preprocess
-from sparse_cmr3d.memory import keep_freed_memory
 from sparse_cmr3d.ops import backend
+from sparse_cmr3d.runtime.memory import keep_freed_memory
 
 SCENES = 3
 OURS, PASSIVE = "ours", f"{MINKOWSKI}, passive"

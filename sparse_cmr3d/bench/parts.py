@@ -8,9 +8,9 @@ from typing import ParamSpec, TypeVar
 import torch
 from torch import nn
 
-from sparse_cmr3d.devices import synchronize
 from sparse_cmr3d.models import Network
-from sparse_cmr3d.models.context import CGNL, SceneContext
+from sparse_cmr3d.models.layers.context import CGNL, SceneContext
+from sparse_cmr3d.runtime.devices import synchronize
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from omegaconf import DictConfig
 
-from sparse_cmr3d.config import GROUPS, build_scenes, choose, compose, override, parse
+from sparse_cmr3d.config.compose import GROUPS, choose, compose, override, parse
+from sparse_cmr3d.config.settings import is_path
+from sparse_cmr3d.data.build import build_scenes
 from sparse_cmr3d.data.scene import Scene, Scenes
-from sparse_cmr3d.devices import find_device
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.settings import is_path
+from sparse_cmr3d.runtime.devices import find_device
 from sparse_cmr3d.training.train import new_model
 
 SUITES = ("models", "operators", "scaling")

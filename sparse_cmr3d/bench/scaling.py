@@ -13,9 +13,9 @@ from sparse_cmr3d.bench.measure import each_of, interleave, peak_megabytes
 from sparse_cmr3d.bench.plan import Case, Plan
 from sparse_cmr3d.data.preprocess import Sample
 from sparse_cmr3d.data.scene import Scene
-from sparse_cmr3d.devices import autocast
 from sparse_cmr3d.models import Backbone, Seeds
-from sparse_cmr3d.models.layers import folded
+from sparse_cmr3d.models.layers.basic import folded
+from sparse_cmr3d.runtime.devices import autocast
 
 GAP = 0.5  # metres between copies of the room
 

@@ -7,11 +7,11 @@ from typing import Any
 from sparse_cmr3d.bench import models, operators, plots, scaling, tables
 from sparse_cmr3d.bench.measure import hardware
 from sparse_cmr3d.bench.plan import Plan
-from sparse_cmr3d.config import plain
-from sparse_cmr3d.files import replacing
+from sparse_cmr3d.config.compose import plain
 from sparse_cmr3d.reports.canvas import save_png
 from sparse_cmr3d.reports.console import console
 from sparse_cmr3d.reports.style import plural, printable
+from sparse_cmr3d.runtime.files import replacing
 
 SUITES: dict[str, Any] = {
     "models": (models.run, tables.models, plots.models),

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.memory import keep_freed_memory
+from sparse_cmr3d.runtime.memory import keep_freed_memory
 
 TOOLS = {
     "detect": "find and count the objects in scans",

@@ -15,7 +15,7 @@ def run(arguments: list[str]) -> int:
     if options.out.is_dir() or options.out.resolve() == options.checkpoint.resolve():
         raise InputError(f"{options.out}: --out must name a new file")
 
-    from sparse_cmr3d.convert import convert_votenet
+    from sparse_cmr3d.io.votenet import convert_votenet
 
     model = convert_votenet(options.checkpoint, options.mean_sizes)
     model.save(options.out)

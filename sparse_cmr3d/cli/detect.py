@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import UNITS, UPS
-from sparse_cmr3d.scans.read import READERS, find_scans, is_output
-from sparse_cmr3d.scans.scan import FEWEST_POINTS, naming
+from sparse_cmr3d.io.read import READERS, find_scans, is_output
+from sparse_cmr3d.structures.frame import UNITS, UPS
+from sparse_cmr3d.structures.scan import FEWEST_POINTS, naming
 
 if TYPE_CHECKING:
     from rich.console import Console

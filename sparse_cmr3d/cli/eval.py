@@ -15,10 +15,10 @@ def run(arguments: list[str]) -> int:
     parser = settings_parser("eval", "Score a model, or saved predictions, on a dataset.", "eval")
     options = parser.parse_intermixed_args(arguments)
 
-    from sparse_cmr3d.config import compose
-    from sparse_cmr3d.devices import find_device
-    from sparse_cmr3d.distributed import joined
+    from sparse_cmr3d.config.compose import compose
     from sparse_cmr3d.reports.console import console
+    from sparse_cmr3d.runtime.devices import find_device
+    from sparse_cmr3d.runtime.distributed import joined
 
     of_model = [text for text in options.overrides if text.startswith(("model.", "backbone."))]
     rest = [text for text in options.overrides if text not in of_model]
@@ -47,12 +47,13 @@ def run(arguments: list[str]) -> int:
 def _score_model(config: "DictConfig", changes: list[str]) -> "Evaluation":
     from rich.progress import Progress
 
-    from sparse_cmr3d.config import build, build_scenes
+    from sparse_cmr3d.config.compose import build
+    from sparse_cmr3d.data.build import build_scenes
     from sparse_cmr3d.data.loading import default_workers
-    from sparse_cmr3d.distributed import world_size
     from sparse_cmr3d.inference.predictor import Predictor
     from sparse_cmr3d.model_file import ModelFile
     from sparse_cmr3d.reports.console import console
+    from sparse_cmr3d.runtime.distributed import world_size
     from sparse_cmr3d.training.evaluation import evaluate
 
     model = ModelFile.load(config.checkpoint).reconfigured(changes)
@@ -75,7 +76,8 @@ def _score_model(config: "DictConfig", changes: list[str]) -> "Evaluation":
 
 
 def _score_files(config: "DictConfig", protocol_given: bool) -> "Evaluation":
-    from sparse_cmr3d.config import build, build_scenes
+    from sparse_cmr3d.config.compose import build
+    from sparse_cmr3d.data.build import build_scenes
     from sparse_cmr3d.reports.console import console
     from sparse_cmr3d.training.evaluation import rescore
 

@@ -18,8 +18,9 @@ def run(arguments: list[str]) -> int:
     from numpy.lib.recfunctions import unstructured_to_structured
     from plyfile import PlyData, PlyElement
 
-    from sparse_cmr3d.config import build_scenes, compose
-    from sparse_cmr3d.files import replacing
+    from sparse_cmr3d.config.compose import compose
+    from sparse_cmr3d.data.build import build_scenes
+    from sparse_cmr3d.runtime.files import replacing
 
     scenes = build_scenes(compose(*options.overrides), "val")
     if not 0 <= options.room < len(scenes):

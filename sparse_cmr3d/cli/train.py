@@ -16,9 +16,9 @@ def run(arguments: list[str]) -> int:
 
     from omegaconf import OmegaConf
 
-    from sparse_cmr3d.devices import find_device
-    from sparse_cmr3d.distributed import joined
     from sparse_cmr3d.reports.console import console
+    from sparse_cmr3d.runtime.devices import find_device
+    from sparse_cmr3d.runtime.distributed import joined
     from sparse_cmr3d.training.configure import configure
     from sparse_cmr3d.training.sweep import sweep
     from sparse_cmr3d.training.train import train

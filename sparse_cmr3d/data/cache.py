@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparse_cmr3d.data.reading import DAMAGE, reading
-from sparse_cmr3d.files import replacing
+from sparse_cmr3d.runtime.files import replacing
 
 Arrays = dict[str, np.ndarray]
 

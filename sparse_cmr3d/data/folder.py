@@ -17,13 +17,13 @@ from sparse_cmr3d.data.cache import Arrays, cached
 from sparse_cmr3d.data.reading import existing_folder, parts_of
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.io.labels import Record, read_record
+from sparse_cmr3d.io.read import find_scans
 from sparse_cmr3d.ops.boxes import count_points_in_boxes
-from sparse_cmr3d.records import Record, read_record
 from sparse_cmr3d.scans.level import Levelled, prepare
 from sparse_cmr3d.scans.orient import UnclearFrame
-from sparse_cmr3d.scans.read import find_scans
 from sparse_cmr3d.scans.tiles import Tile, cut, within
+from sparse_cmr3d.structures.frame import Frame
 
 CACHE = "folder-2"
 MAYBE_NOTES = (".txt", ".csv")  # without labels, these are not taken for scans

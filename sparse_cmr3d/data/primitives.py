@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.boxes import ANCHORS, EDGES, FACES, FLAT_FACES, UPRIGHT_FACES
+from sparse_cmr3d.structures.boxes import ANCHORS, EDGES, FACES, FLAT_FACES, UPRIGHT_FACES
 
 SPOTS = np.array(ANCHORS)
 KIND = np.repeat(np.arange(3), [len(FLAT_FACES), len(UPRIGHT_FACES), len(EDGES)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.structures.frame import Frame
 
 
 @dataclass(frozen=True)

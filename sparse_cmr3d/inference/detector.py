@@ -11,16 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.boxes import corners
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import Frame
 from sparse_cmr3d.inference.predictor import Predictor
+from sparse_cmr3d.inference.suppression import VOTENET, suppress
 from sparse_cmr3d.inference.tiles import join
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.postprocess import VOTENET, suppress
 from sparse_cmr3d.scans.level import Levelled, prepare
 from sparse_cmr3d.scans.tiles import cut
+from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.structures.detections import Detections
+from sparse_cmr3d.structures.frame import Frame
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.inference.detector import Found
-from sparse_cmr3d.records import write_detections, written_for
+from sparse_cmr3d.io.labels import write_detections, written_for
+from sparse_cmr3d.io.read import READERS, is_output
 from sparse_cmr3d.reports.page import save_page
 from sparse_cmr3d.reports.picture import save_picture
 from sparse_cmr3d.reports.tables import is_outdated_by, save_counts_csv
 from sparse_cmr3d.reports.wireframe import save_boxes_ply
 from sparse_cmr3d.scans.level import Levelled
-from sparse_cmr3d.scans.read import READERS, is_output
+from sparse_cmr3d.structures.detections import Detections
 
 
 class Outputs(NamedTuple):

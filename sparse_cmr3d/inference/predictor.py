@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from sparse_cmr3d.data.preprocess import Sample
-from sparse_cmr3d.detections import Prediction
-from sparse_cmr3d.devices import autocast, find_device
-from sparse_cmr3d.graphs import Graphed
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.models.layers import folded
+from sparse_cmr3d.models.layers.basic import folded
+from sparse_cmr3d.runtime.devices import autocast, find_device
+from sparse_cmr3d.runtime.graphs import Graphed
+from sparse_cmr3d.structures.detections import Prediction
 
 
 class Predictor:

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.ops.boxes import nms, paired_iou
 from sparse_cmr3d.scans.tiles import OVERLAP, Tile, within
+from sparse_cmr3d.structures.detections import Detections
 
 # Metres.
 SLACK = 0.25  # two tiles may each place an object's centre just inside the other's core

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from sparse_cmr3d.data.batch import Truth
-from sparse_cmr3d.distributed import global_sum, world_size
 from sparse_cmr3d.losses.matching import Match, Objects
 from sparse_cmr3d.losses.primitives import PrimitiveLoss
 from sparse_cmr3d.losses.stages import StageLoss
 from sparse_cmr3d.losses.terms import EPSILON, Term, mean, stack
 from sparse_cmr3d.losses.votenet import VoteNetLoss
 from sparse_cmr3d.models import Output
-from sparse_cmr3d.models.primitives import KINDS
+from sparse_cmr3d.models.heads.primitives import KINDS
 from sparse_cmr3d.ops import gather_rows, paired_iou
+from sparse_cmr3d.runtime.distributed import global_sum, world_size
 
 
 class Loss(NamedTuple):

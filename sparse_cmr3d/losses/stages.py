@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from sparse_cmr3d.boxes import ANCHORS, FACES, constant, place
 from sparse_cmr3d.losses.matching import FAR, Match, Objects, chamfer, squared_distances
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean, smooth_l1
-from sparse_cmr3d.models.cascade import Cues, Refined
-from sparse_cmr3d.models.proposals import SMALLEST_SIZE
+from sparse_cmr3d.models.heads.cascade import Cues, Refined
+from sparse_cmr3d.models.heads.proposals import SMALLEST_SIZE
 from sparse_cmr3d.ops import paired_iou
+from sparse_cmr3d.structures.boxes import ANCHORS, FACES, constant, place
 
 # TURNED[q][a]: which of a box's anchors is anchor `a` of the same box described q quarter turns on.
 TURNED = tuple(

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from sparse_cmr3d.losses.matching import Match, Objects, chamfer, match, pack, squared_distances
 from sparse_cmr3d.losses.terms import EPSILON, Term, cross_entropy, mean, smooth_l1, stack
-from sparse_cmr3d.models.proposals import Proposals
-from sparse_cmr3d.models.voting import Clusters
+from sparse_cmr3d.models.heads.proposals import Proposals
+from sparse_cmr3d.models.heads.voting import Clusters
 from sparse_cmr3d.ops import points_in_boxes
 
 # The box loss's terms and their weights.

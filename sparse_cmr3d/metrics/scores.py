@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.metrics import IOUS, MEANS
 from sparse_cmr3d.metrics.counting import counting_errors
 from sparse_cmr3d.metrics.precision import Curve, match, precision_curve
 from sparse_cmr3d.ops.boxes import box_iou
+from sparse_cmr3d.structures.detections import Detections
 
 
 class Outcome(NamedTuple):

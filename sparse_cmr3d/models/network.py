@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from sparse_cmr3d.detections import Prediction
-from sparse_cmr3d.graphs import side_by_side
-from sparse_cmr3d.models.backbone import Backbone, Seeds
-from sparse_cmr3d.models.cascade import Cues, Refined, Scores, Stage, gather_cues
-from sparse_cmr3d.models.primitives import KINDS, PrimitiveBranch, Primitives
-from sparse_cmr3d.models.proposals import CenterBranch, Proposals
-from sparse_cmr3d.models.voting import Voting
+from sparse_cmr3d.models.backbones.base import Backbone, Seeds
+from sparse_cmr3d.models.heads.cascade import Cues, Refined, Scores, Stage, gather_cues
+from sparse_cmr3d.models.heads.primitives import KINDS, PrimitiveBranch, Primitives
+from sparse_cmr3d.models.heads.proposals import CenterBranch, Proposals
+from sparse_cmr3d.models.heads.voting import Voting
+from sparse_cmr3d.runtime.graphs import side_by_side
+from sparse_cmr3d.structures.detections import Prediction
 
 
 class Output(NamedTuple):

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import IdentityTransform
 from PIL import Image
 
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.reports.style import INK, printable
+from sparse_cmr3d.runtime.files import replacing
 
 DPI = 100
 PIXELS = IdentityTransform()

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import torch
 
-from sparse_cmr3d.boxes import corners
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.ops.boxes import points_in_boxes
 from sparse_cmr3d.reports.style import class_colors
+from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.structures.detections import Detections
 
 HIGHEST_CUT = 2.2  # metres above the floor
 

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from sparse_cmr3d.distributed import rank
+from sparse_cmr3d.runtime.distributed import rank
 
 
 def console() -> Console:

@@ -14,8 +14,6 @@ from matplotlib.figure import Figure
 from rich.console import Console
 
 from sparse_cmr3d.data.scene import Scene
-from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.metrics import ERRORS, IOUS
 from sparse_cmr3d.metrics.scores import Scores
 from sparse_cmr3d.reports.canvas import LITERAL, new_figure, save_png, write
@@ -23,6 +21,8 @@ from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import INK, MUTED, RULE, class_colors, plural, printable
 from sparse_cmr3d.reports.tables import metrics_table
 from sparse_cmr3d.reports.views import Area, View, from_corner, outline
+from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.structures.detections import Detections
 
 WIDTH = 1500  # pixels
 IOU_COLORS = ("#1f77b4", "#e8590c")

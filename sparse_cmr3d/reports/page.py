@@ -9,12 +9,12 @@ from string import Template
 
 import numpy as np
 
-from sparse_cmr3d.boxes import CORNER_PAIRS, corners
-from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import class_colors, plural, printable
 from sparse_cmr3d.reports.wireframe import TRIANGLES
+from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners
+from sparse_cmr3d.structures.detections import Detections
 
 MAX_POINTS = 200_000  # plotly makes a small mesh of each
 

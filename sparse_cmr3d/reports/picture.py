@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.reports.canvas import new_figure, save_png, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import MUTED, class_colors, plural, printable
 from sparse_cmr3d.reports.views import FROM_ABOVE, Area, View, from_corner, outline
+from sparse_cmr3d.structures.detections import Detections
 
 MAX_POINTS = 1_000_000
 LARGEST_ROOM = 18.0  # metres: a longer scan is drawn as a floor plan

@@ -10,9 +10,9 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.metrics import MEANS
 from sparse_cmr3d.reports.style import plural, printable
+from sparse_cmr3d.runtime.files import replacing
 
 
 def counts_table(title: str, counts: Mapping[str, int]) -> Table:

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from sparse_cmr3d.boxes import CORNER_PAIRS, corners
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.reports.canvas import DPI, PIXELS, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.raster import render
 from sparse_cmr3d.reports.style import MUTED, class_colors, printable
+from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners
+from sparse_cmr3d.structures.detections import Detections
 
 FROM_ABOVE = np.eye(3, dtype=np.float32)
 MAX_LABELS = 400

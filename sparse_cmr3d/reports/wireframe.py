@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sparse_cmr3d.boxes import CORNER_PAIRS, CORNERS
-from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.reports.style import class_colors
+from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.structures.boxes import CORNER_PAIRS, CORNERS
+from sparse_cmr3d.structures.detections import Detections
 
 BAR_WIDTH = 0.015  # metres
 

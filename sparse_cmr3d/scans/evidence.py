@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from sparse_cmr3d.frame import UNITS, UPS, Frame, nearest_axis
 from sparse_cmr3d.scans.surfaces import ALONG, Surfaces, floor_level
+from sparse_cmr3d.structures.frame import UNITS, UPS, Frame, nearest_axis
 
 USUAL_UP = {"z": 0.0, "y": -0.7, "-y": -1.7, "x": -1.7, "-z": -2.2, "-x": -2.2}
 USUAL_UNITS = {"m": 0.0, "mm": -0.5, "cm": -1.0, "ft": -1.5, "in": -2.0}

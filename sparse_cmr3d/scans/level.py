@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.scans.orient import find_frame
-from sparse_cmr3d.scans.read import read_scan
 from sparse_cmr3d.scans.sampling import (
     BITS,
     fill,
@@ -20,7 +19,8 @@ from sparse_cmr3d.scans.sampling import (
     thin,
     voxel_keys,
 )
-from sparse_cmr3d.scans.scan import Scan, chunks, naming
+from sparse_cmr3d.structures.frame import Frame
+from sparse_cmr3d.structures.scan import Scan, chunks, naming
 
 VOXELS = 0.01 * np.sqrt(2) ** np.arange(5)  # metres
 ROOM_VOXELS = 80_000  # twice what a model draws

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import UNITS, UPS, Frame
 from sparse_cmr3d.scans.evidence import Stance
 from sparse_cmr3d.scans.sampling import sample_faces
-from sparse_cmr3d.scans.scan import FEWEST_POINTS, Scan
 from sparse_cmr3d.scans.surfaces import (
     ALONG,
     Surfaces,
@@ -18,6 +16,8 @@ from sparse_cmr3d.scans.surfaces import (
     view_direction,
     wall_angle,
 )
+from sparse_cmr3d.structures.frame import UNITS, UPS, Frame
+from sparse_cmr3d.structures.scan import FEWEST_POINTS, Scan
 
 MARGIN = 1.5  # in score, by which the answer must beat any other
 # Degrees. Rooms are this far from true in any training data, and an exact zero is easier to use.

@@ -6,7 +6,7 @@ Random choices follow from hashes of positions, so results do not depend on a fi
 import numpy as np
 from scipy.spatial import KDTree
 
-from sparse_cmr3d.scans.scan import Scan, chunks
+from sparse_cmr3d.structures.scan import Scan, chunks
 
 BITS = 21  # of a voxel's key, for each axis
 MOST_SAMPLES = 20_000_000

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from sparse_cmr3d.frame import UPS, nearest_axis
 from sparse_cmr3d.scans.sampling import thin, voxel_means
+from sparse_cmr3d.structures.frame import UPS, nearest_axis
 
 POOL = 400_000  # points that neighbours are found among: enough for a whole floor
 PATCHES = 10_000

@@ -8,8 +8,8 @@ import numpy as np
 
 from sparse_cmr3d.scans.level import FLOOR_VOXELS, voxel_size
 from sparse_cmr3d.scans.sampling import voxel_keys
-from sparse_cmr3d.scans.scan import FEWEST_POINTS
 from sparse_cmr3d.scans.surfaces import floor_level
+from sparse_cmr3d.structures.scan import FEWEST_POINTS
 
 # Metres.
 ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile

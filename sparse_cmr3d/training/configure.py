@@ -8,10 +8,10 @@ from secrets import token_hex
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from sparse_cmr3d.config import choose, override, split
+from sparse_cmr3d.config.compose import choose, override, split
+from sparse_cmr3d.config.settings import assign
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.settings import assign
 from sparse_cmr3d.training.run import Run
 
 # A checkpoint fixes these.

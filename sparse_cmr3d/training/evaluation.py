@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d import distributed
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess, Sample
 from sparse_cmr3d.data.scene import Scenes
-from sparse_cmr3d.detections import Detections, Prediction
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress
 from sparse_cmr3d.metrics.scores import Outcome
-from sparse_cmr3d.postprocess import VOTENET, Protocol, suppress
+from sparse_cmr3d.runtime import distributed
+from sparse_cmr3d.structures.detections import Detections, Prediction
 from sparse_cmr3d.training.predictions import Source, read_predictions
 from sparse_cmr3d.training.results import Evaluation
 

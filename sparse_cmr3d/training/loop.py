@@ -12,8 +12,8 @@ from torch import Tensor
 
 from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.data.loading import prefetch
-from sparse_cmr3d.distributed import gather
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.runtime.distributed import gather
 from sparse_cmr3d.training.monitor import Monitor
 from sparse_cmr3d.training.schedule import Schedule
 from sparse_cmr3d.training.step import Step

@@ -10,8 +10,8 @@ from rich.console import RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from torch.utils.tensorboard import SummaryWriter
 
-from sparse_cmr3d.distributed import rank
 from sparse_cmr3d.reports.console import console
+from sparse_cmr3d.runtime.distributed import rank
 from sparse_cmr3d.training.results import Evaluation
 
 LOG_FILE_SECONDS = 30  # how often progress is printed where there is no terminal to draw in

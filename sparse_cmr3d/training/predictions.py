@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sparse_cmr3d.data.reading import reading
 from sparse_cmr3d.data.scene import Scenes
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import Frame
+from sparse_cmr3d.inference.suppression import Protocol
+from sparse_cmr3d.io.labels import Record, read_record, write_detections
 from sparse_cmr3d.metrics.scores import Outcome
-from sparse_cmr3d.postprocess import Protocol
-from sparse_cmr3d.records import Record, read_record, write_detections
+from sparse_cmr3d.structures.detections import Detections
+from sparse_cmr3d.structures.frame import Frame
 
 FOLDER = "predictions"
 AT_50 = "at-0.5"  # inside it: the boxes for mAP@0.5, where the protocol keeps other ones

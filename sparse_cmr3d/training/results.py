@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 
-from sparse_cmr3d import distributed
 from sparse_cmr3d.data.scene import Scenes
-from sparse_cmr3d.files import replacing
+from sparse_cmr3d.inference.suppression import Protocol
 from sparse_cmr3d.metrics.scores import Outcome, Scores
-from sparse_cmr3d.postprocess import Protocol
 from sparse_cmr3d.reports.tables import metrics_table
+from sparse_cmr3d.runtime import distributed
+from sparse_cmr3d.runtime.files import replacing
 from sparse_cmr3d.training.predictions import Source, write_predictions
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import torch
 from omegaconf import DictConfig, OmegaConf
 from yaml import YAMLError
 
-from sparse_cmr3d.distributed import rank
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.files import replacing
 from sparse_cmr3d.model_file import NAME, ModelFile
+from sparse_cmr3d.runtime.distributed import rank
+from sparse_cmr3d.runtime.files import replacing
 
 
 class Checkpoint(NamedTuple):
@@ -53,6 +53,8 @@ class Run:
             config = None
         if not isinstance(config, DictConfig) or "choices" not in config:
             raise InputError(f"{path} is not a run's config, or is cut short")
+        if config.protocol._target_ == "sparse_cmr3d.postprocess.Protocol":  # format 1
+            config.protocol._target_ = "sparse_cmr3d.inference.suppression.Protocol"
         return config
 
     def begin(self, config: DictConfig) -> None:

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from sparse_cmr3d.data.batch import Batch
-from sparse_cmr3d.devices import autocast
-from sparse_cmr3d.distributed import in_job
-from sparse_cmr3d.graphs import Graphed
 from sparse_cmr3d.losses import Criterion
 from sparse_cmr3d.models import Network
-from sparse_cmr3d.models.layers import NormReLU
+from sparse_cmr3d.models.layers.basic import NormReLU
+from sparse_cmr3d.runtime.devices import autocast
+from sparse_cmr3d.runtime.distributed import in_job
+from sparse_cmr3d.runtime.graphs import Graphed
 
 DDP_WARMUP = 11  # DDP times itself, and lays its buckets out anew, during its first ten steps
 

@@ -12,10 +12,10 @@ from omegaconf import DictConfig
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
-from sparse_cmr3d.config import parse, plain
+from sparse_cmr3d.config.compose import parse, plain
+from sparse_cmr3d.config.settings import is_path
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.reports.console import console
-from sparse_cmr3d.settings import is_path
 from sparse_cmr3d.training.configure import configure
 from sparse_cmr3d.training.run import Run
 from sparse_cmr3d.training.train import train

@@ -6,14 +6,13 @@ from pathlib import Path
 import torch
 from omegaconf import DictConfig
 
-from sparse_cmr3d.config import build, build_scenes, explained, plain
+from sparse_cmr3d.config.compose import build, explained, plain
 from sparse_cmr3d.data.augment import Augment
 from sparse_cmr3d.data.batch import Batches
+from sparse_cmr3d.data.build import build_scenes
 from sparse_cmr3d.data.loading import default_workers
 from sparse_cmr3d.data.primitives import PrimitiveTargets
 from sparse_cmr3d.data.scene import Scenes
-from sparse_cmr3d.devices import find_device
-from sparse_cmr3d.distributed import gather, rank, world_size
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.losses import Criterion, VoteNetLoss
@@ -21,6 +20,8 @@ from sparse_cmr3d.losses.primitives import PrimitiveLoss
 from sparse_cmr3d.losses.stages import StageLoss
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.reports.console import console
+from sparse_cmr3d.runtime.devices import find_device
+from sparse_cmr3d.runtime.distributed import gather, rank, world_size
 from sparse_cmr3d.training.evaluation import evaluate
 from sparse_cmr3d.training.finetune import adopt_weights
 from sparse_cmr3d.training.loop import Loop

@@ -5,12 +5,12 @@ import pytest
 import torch
 from training_support import Blocks, parts
 
-from sparse_cmr3d.boxes import ANCHORS, place
 from sparse_cmr3d.data.augment import Augment
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.data.primitives import PrimitiveTargets
 from sparse_cmr3d.ops import points_in_boxes
+from sparse_cmr3d.structures.boxes import ANCHORS, place
 
 EVERYTHING = {"flip": 0.5, "turn": 30, "quarter_turns": True, "scale": 0.15, "shift": 1}
 

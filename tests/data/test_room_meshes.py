@@ -7,8 +7,8 @@ import trimesh
 
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.rooms import Rooms, sweethome
-from sparse_cmr3d.data.rooms.mesh_surface import sample_surface
-from sparse_cmr3d.data.rooms.meshes import Library
+from sparse_cmr3d.data.rooms.catalog.mesh_surface import sample_surface
+from sparse_cmr3d.data.rooms.catalog.meshes import Library
 from sparse_cmr3d.errors import InputError
 
 

@@ -6,12 +6,12 @@ import pytest
 
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.rooms import Rooms
-from sparse_cmr3d.data.rooms.meshes import Library
-from sparse_cmr3d.data.rooms.parts import CUT, FRONT, SHELL, TOP, Dice, Pose, Shape
-from sparse_cmr3d.data.rooms.reconstruction import NOISE, reconstruct
-from sparse_cmr3d.data.rooms.room import Room
-from sparse_cmr3d.data.rooms.scanner import VIEW, visible
-from sparse_cmr3d.data.rooms.surfaces import cover
+from sparse_cmr3d.data.rooms.catalog.meshes import Library
+from sparse_cmr3d.data.rooms.catalog.parts import CUT, FRONT, SHELL, TOP, Dice, Pose, Shape
+from sparse_cmr3d.data.rooms.layout.room import Room
+from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, reconstruct
+from sparse_cmr3d.data.rooms.sensor.scanner import VIEW, visible
+from sparse_cmr3d.data.rooms.sensor.surfaces import cover
 from sparse_cmr3d.errors import InputError
 
 RANDOM = np.random.default_rng(0).random(NOISE, np.float32)

@@ -8,10 +8,10 @@ from training_support import TINY
 
 from sparse_cmr3d import Detector
 from sparse_cmr3d.cli import run_tool
-from sparse_cmr3d.config import compose
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.inference import outputs
+from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.scans.read import read_scan
 
 
 def detect(*arguments):

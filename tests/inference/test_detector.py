@@ -4,11 +4,11 @@ import torch
 import trimesh
 from scan_support import FURNITURE, TO_UP, in_order, lump_detector, room, save_ply, turn
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.tiles import join
 from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.scans.tiles import Tile, cut
+from sparse_cmr3d.structures.detections import Detections
 
 
 def assert_boxes(boxes, expected):

@@ -4,8 +4,8 @@ from scan_support import save_ply
 from sparse_cmr3d import Detector, box_iou
 from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.data.rooms import Rooms
+from sparse_cmr3d.io.labels import read_record
 from sparse_cmr3d.model_file import PRETRAINED
-from sparse_cmr3d.records import read_record
 
 
 def test_the_built_in_model_finds_most_of_an_unseen_rooms_furniture(tmp_path):

@@ -5,10 +5,10 @@ import torch
 from torch.nn import functional
 from training_support import Blocks, loss_of, parts
 
-from sparse_cmr3d.boxes import ANCHORS, place
-from sparse_cmr3d.graphs import pad_into
 from sparse_cmr3d.losses.stages import TURNED, facing
 from sparse_cmr3d.ops import box_iou
+from sparse_cmr3d.runtime.graphs import pad_into
+from sparse_cmr3d.structures.boxes import ANCHORS, place
 
 # Wide enough that a barely trained network has positives, and matches some of their anchors.
 REACH, NEAR, FAR = 0.7, 0.8, 1.1

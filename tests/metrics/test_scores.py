@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from sparse_cmr3d.detections import Detections
 from sparse_cmr3d.metrics.scores import Outcome, Scores
+from sparse_cmr3d.structures.detections import Detections
 
 CLASSES = ("chair", "table", "sofa")
 

@@ -6,9 +6,9 @@ from torch import nn
 from training_support import TINY, Blocks, loss_of, parts
 
 from sparse_cmr3d import build_model
-from sparse_cmr3d.models.abstraction import SetAbstraction
-from sparse_cmr3d.models.context import CGNL, SceneContext
-from sparse_cmr3d.models.layers import folded
+from sparse_cmr3d.models.layers.abstraction import SetAbstraction
+from sparse_cmr3d.models.layers.basic import folded
+from sparse_cmr3d.models.layers.context import CGNL, SceneContext
 from sparse_cmr3d.ops import farthest_point_sample, gather_rows
 
 VARIANTS = [

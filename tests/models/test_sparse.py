@@ -10,9 +10,9 @@ from torch.utils._pytree import tree_leaves, tree_map
 from triton_support import DEVICE, on_triton
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.models import sparse_engines
-from sparse_cmr3d.models.layers import NormReLU, folded
-from sparse_cmr3d.models.sparse import SparseUNet
+from sparse_cmr3d.models.backbones import sparse_engines
+from sparse_cmr3d.models.backbones.sparse import SparseUNet
+from sparse_cmr3d.models.layers.basic import NormReLU, folded
 
 SMALL = {"voxel": 0.125, "widths": (16, 24, 32), "depths": (1, 1, 0), "seeds": 64, "width": 32}
 

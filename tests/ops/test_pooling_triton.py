@@ -7,7 +7,7 @@ import pytest
 import torch
 from triton_support import DEVICE, compile_kernels, on_triton, requires_triton
 
-from sparse_cmr3d.models.abstraction import SetAbstraction
+from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.ops.dispatch import backend
 from sparse_cmr3d.ops.pooling import pair_linear, pair_moments, pair_pool, pooled_mlp
 

@@ -8,15 +8,15 @@ from PIL import Image
 from plyfile import PlyData
 from rich.console import Console
 
-from sparse_cmr3d.boxes import corners
-from sparse_cmr3d.detections import Detections
-from sparse_cmr3d.frame import Frame
 from sparse_cmr3d.reports.canvas import pixels_of
 from sparse_cmr3d.reports.page import save_page
 from sparse_cmr3d.reports.picture import draw, save_picture
 from sparse_cmr3d.reports.style import class_colors
 from sparse_cmr3d.reports.tables import counts_table, save_counts_csv
 from sparse_cmr3d.reports.wireframe import save_boxes_ply
+from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.structures.detections import Detections
+from sparse_cmr3d.structures.frame import Frame
 
 NAMES = ("</script><b>a", "=$\\frac{$ [red] é")
 TITLE = "<script>alert(1)</script> $x_$ 椅子"

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.scans import scan
 from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.scans.orient import find_frame
-from sparse_cmr3d.scans.scan import Scan
 from sparse_cmr3d.scans.surfaces import find_surfaces, view_direction
+from sparse_cmr3d.structures import scan
+from sparse_cmr3d.structures.scan import Scan
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 BATHROOM = np.array([[0.3, 1.7, 0.21, 0.4, 0.55, 0.42, 0], [1.3, 0.3, 0.42, 0.5, 0.5, 0.84, 0]])

@@ -14,7 +14,7 @@ import torch
 from training_support import FEW_ROOMS, TINY, Blocks, parts
 
 from sparse_cmr3d.cli import run_tool
-from sparse_cmr3d.distributed import joined, rank
+from sparse_cmr3d.runtime.distributed import joined, rank
 from sparse_cmr3d.training.run import Run
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

@@ -9,10 +9,10 @@ from rich.console import Console
 from training_support import Blocks
 
 from sparse_cmr3d.data.preprocess import Preprocess
-from sparse_cmr3d.detections import Prediction
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.frame import Frame
-from sparse_cmr3d.postprocess import Protocol
+from sparse_cmr3d.inference.suppression import Protocol
+from sparse_cmr3d.structures.detections import Prediction
+from sparse_cmr3d.structures.frame import Frame
 from sparse_cmr3d.training.evaluation import evaluate, rescore
 
 PAPER = Protocol("paper", min_points=0, nms_iou_at_50=0.5)

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from training_support import FEW_ROOMS, TINY, Blocks, parts
 
 from sparse_cmr3d.cli import run_tool
-from sparse_cmr3d.config import build, compose
+from sparse_cmr3d.config.compose import build, compose
 from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.training.configure import configure

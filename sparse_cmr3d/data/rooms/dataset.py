@@ -8,13 +8,13 @@ import numpy as np
 
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.reading import parts_of
-from sparse_cmr3d.data.rooms.meshes import Library
-from sparse_cmr3d.data.rooms.parts import Dice
-from sparse_cmr3d.data.rooms.plans import furnish
-from sparse_cmr3d.data.rooms.reconstruction import NOISE, fit_boxes, lost_legs, reconstruct
-from sparse_cmr3d.data.rooms.room import Room
-from sparse_cmr3d.data.rooms.scanner import visible, walk
-from sparse_cmr3d.data.rooms.surfaces import cover
+from sparse_cmr3d.data.rooms.catalog.meshes import Library
+from sparse_cmr3d.data.rooms.catalog.parts import Dice
+from sparse_cmr3d.data.rooms.layout.plans import furnish
+from sparse_cmr3d.data.rooms.layout.room import Room
+from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, fit_boxes, lost_legs, reconstruct
+from sparse_cmr3d.data.rooms.sensor.scanner import visible, walk
+from sparse_cmr3d.data.rooms.sensor.surfaces import cover
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
 

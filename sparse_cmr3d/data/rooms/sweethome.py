@@ -13,10 +13,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from sparse_cmr3d.data.reading import reading
-from sparse_cmr3d.data.rooms.mesh_surface import sample_surface
-from sparse_cmr3d.data.rooms.meshes import CLUTTER
+from sparse_cmr3d.data.rooms.catalog.mesh_surface import sample_surface
+from sparse_cmr3d.data.rooms.catalog.meshes import CLUTTER
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.files import replacing
+from sparse_cmr3d.runtime.files import replacing
 
 INSTALLED = Path("/usr/share/sweethome3d/furniture")
 # The catalogues whose terms allow derived works with credit alone. Any other is passed over.

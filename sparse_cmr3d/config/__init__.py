@@ -1,0 +1,1 @@
+"""The settings' schema, and composing a config from a command line."""

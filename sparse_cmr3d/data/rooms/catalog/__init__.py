@@ -1,0 +1,1 @@
+"""The shapes of the things that stand in rooms."""

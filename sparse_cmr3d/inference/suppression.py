@@ -1,0 +1,72 @@
+"""From a network's boxes to the objects found."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.ops.boxes import count_points_in_boxes, nms
+from sparse_cmr3d.structures.detections import Detections, Prediction
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Which of a network's boxes are kept and scored. The defaults are VoteNet's."""
+
+    name: str = "votenet"
+    min_points: int = 5  # a box that holds fewer is dropped
+    min_objectness: float = 0.05
+    nms_iou: float = 0.25  # among boxes of the same top class
+    nms_iou_at_50: float = 0.25  # takes its place for mAP@0.5 alone
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.min_points, int) or self.min_points < 0:
+            raise InputError(f"protocol.min_points is a count, not {self.min_points!r}")
+        for field in ("min_objectness", "nms_iou", "nms_iou_at_50"):
+            value = getattr(self, field)
+            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InputError(f"protocol.{field} is a number from 0 to 1, not {value!r}")
+
+    @property
+    def suppresses_twice(self) -> bool:
+        """Whether mAP@0.5 is scored on boxes of its own."""
+        return self.nms_iou_at_50 != self.nms_iou
+
+
+VOTENET = Protocol()
+
+
+def suppress(
+    prediction: Prediction, points: Tensor, classes: tuple[str, ...], protocol: Protocol = VOTENET
+) -> list[Detections]:
+    """Each scene's objects, the highest objectness first. ``points`` is (B, N, 3)."""
+    return unpack(pack(prediction, keep_mask(prediction, points, protocol)), classes)
+
+
+def keep_mask(prediction: Prediction, points: Tensor, protocol: Protocol = VOTENET) -> Tensor:
+    """(B, P): the boxes that survive. Static shapes, and no wait for the device."""
+    boxes, objectness, class_scores = prediction
+    # A box suppresses only weaker ones, so the weakest can go before suppression as well as after.
+    valid = objectness > protocol.min_objectness
+    if protocol.min_points:
+        valid &= count_points_in_boxes(points, boxes) >= protocol.min_points
+    return nms(boxes, objectness, class_scores.argmax(-1), protocol.nms_iou, valid)
+
+
+def pack(prediction: Prediction, keep: Tensor) -> Tensor:
+    """(B, P, 8 + classes): all that the host needs, for one transfer. Objectness 0: dropped."""
+    boxes, objectness, class_scores = prediction
+    return torch.cat([boxes, (objectness * keep)[..., None], class_scores], -1).detach()
+
+
+def unpack(packed: Tensor, classes: tuple[str, ...]) -> list[Detections]:
+    """Fetch what `pack` made, and list each scene's boxes."""
+    found = []
+    for rows in packed.cpu().numpy():
+        rows = rows[(rows[:, 7] > 0) & np.isfinite(rows).all(1)]
+        every = Detections(rows[:, :7], rows[:, 7], rows[:, 8:], classes)
+        found.append(every.select(np.argsort(-every.objectness, kind="stable")))
+    return found

@@ -1,0 +1,110 @@
+"""Reading VoteNet's checkpoints."""
+
+import pickle
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparse_cmr3d.config.compose import compose
+from sparse_cmr3d.data.classes import SCANNET_CLASSES, SUNRGBD_CLASSES
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.model_file import ORIENTED_BINS, ModelFile
+
+# By the width of the head's last layer: the classes, heading bins and points a scene.
+DATASETS = {
+    5 + 2 * bins + 5 * len(classes): (classes, bins, points)
+    for classes, bins, points in (
+        (SCANNET_CLASSES, 1, 40_000),
+        (SUNRGBD_CLASSES, ORIENTED_BINS, 20_000),
+    )
+}
+
+
+def convert_votenet(checkpoint: Path, mean_sizes: Path | None) -> ModelFile:
+    """The same network as ``model=votenet``. Its head may be named ``pnet`` or ``proposal``."""
+    source = _read_weights(checkpoint)
+    try:
+        weights = _rename(source)
+        classes, bins, points = DATASETS[len(weights["centers.head.2.weight"])]
+    except KeyError:
+        raise InputError(f"{checkpoint} is not a VoteNet for ScanNet or SUN RGB-D") from None
+    if weights["backbone.towers.0.down.0.layers.0.linear.weight"].shape[1] != 4:
+        raise InputError(f"{checkpoint}: only a VoteNet whose one feature is height can be read")
+    config = compose("model=votenet", f"input.points={points}")
+    model = ModelFile.create(config, classes, _read_sizes(mean_sizes, len(classes)), bins > 1)
+    try:
+        model.network.load_state_dict(weights)
+    except RuntimeError:
+        raise InputError(f"{checkpoint}: its layers are not those of the usual VoteNet") from None
+    return model
+
+
+def _read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+        weights = stored.get("model_state_dict", stored).items()
+    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, LookupError):
+        raise InputError(
+            f"{path} is not a PyTorch checkpoint of weights, or is cut short"
+        ) from None
+    return {
+        re.sub(r"^(module\.)?(pnet|proposal)\.", "pnet.", k).removeprefix("module."): v
+        for k, v in weights
+    }
+
+
+def _read_sizes(path: Path | None, classes: int) -> list[list[float]]:
+    if path is None:
+        raise InputError(
+            "a VoteNet checkpoint holds no size templates: give --mean-sizes, "
+            "such as VoteNet's scannet_means.npz"
+        )
+    try:
+        sizes = np.load(path)["arr_0"]
+    except (ValueError, LookupError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not an .npz file with the key arr_0") from None
+    if sizes.shape != (classes, 3):
+        raise InputError(f"{path} holds {sizes.shape} sizes, and the model needs ({classes}, 3)")
+    return sizes.tolist()
+
+
+def _rename(source: dict[str, Tensor]) -> dict[str, Tensor]:
+    weights: dict[str, Tensor] = {}
+
+    def dense(target: str, conv: str, norm: str) -> None:
+        weights[f"{target}.linear.weight"] = source[f"{conv}.weight"].flatten(1)
+        for name in ("weight", "bias", "running_mean", "running_var"):
+            weights[f"{target}.norm.{name}"] = source[f"{norm}.{name}"].clone()
+        # A bias before a batch norm only shifts the mean that the norm removes.
+        weights[f"{target}.norm.running_mean"] -= source.get(f"{conv}.bias", 0)
+
+    def shared_mlp(target: str, origin: str, layers: int) -> None:
+        for i in range(layers):
+            dense(f"{target}.{i}", f"{origin}.layer{i}.conv", f"{origin}.layer{i}.bn.bn")
+
+    def linear(target: str, conv: str, rows: slice) -> None:
+        weights[f"{target}.weight"] = source[f"{conv}.weight"].flatten(1)[rows]
+        weights[f"{target}.bias"] = source[f"{conv}.bias"][rows]
+
+    for i in range(4):
+        shared_mlp(f"backbone.towers.0.down.{i}.layers", f"backbone_net.sa{i + 1}.mlp_module", 3)
+    for i in range(2):
+        shared_mlp(f"backbone.towers.0.up.{i}", f"backbone_net.fp{i + 1}.mlp", 2)
+        dense(f"centers.voting.mlp.{i}", f"vgen.conv{i + 1}", f"vgen.bn{i + 1}")
+    linear("centers.voting.offset", "vgen.conv3", slice(3))
+    linear("centers.voting.residual", "vgen.conv3", slice(3, None))
+    shared_mlp("centers.voting.pool.layers", "pnet.vote_aggregation.mlp_module", 3)
+    # The head is either three named layers or one sequence of them.
+    named = "pnet.conv3.weight" in source
+    layers = (
+        ("conv1", "bn1", "conv2", "bn2", "conv3") if named else map("proposal.{}".format, "01346")
+    )
+    conv1, norm1, conv2, norm2, conv3 = (f"pnet.{layer}" for layer in layers)
+    dense("centers.head.0", conv1, norm1)
+    dense("centers.head.1", conv2, norm2)
+    linear("centers.head.2", conv3, slice(None))
+    return weights

@@ -1,0 +1,1 @@
+"""Backbones turn points into features."""

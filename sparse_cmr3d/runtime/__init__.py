@@ -1,0 +1,1 @@
+"""Devices, processes, CUDA graphs, the allocator and safe writing."""

@@ -1,0 +1,1 @@
+"""Records and geometry. Nothing here reads or writes a file."""

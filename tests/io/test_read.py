@@ -1,0 +1,223 @@
+import sys
+
+import laspy
+import numpy as np
+import pye57
+import pytest
+import trimesh
+from plyfile import PlyData, PlyElement
+from pypcd4 import Encoding, PointCloud
+
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io import text
+from sparse_cmr3d.io.read import READERS, read_scan
+from sparse_cmr3d.scans.sampling import sample_faces
+from sparse_cmr3d.structures import scan
+
+POINTS = np.array(
+    [[1.25, -0.5, 0.75], [1234.5, 2.125, 0], [-3.5, 4.25, 1.5], [0.125, 7, 2.25], [7.5, 1, -1.375]]
+)
+COLORS = np.arange(15, dtype=np.uint8).reshape(5, 3) * 17
+MAP = POINTS + np.array([512345.678, 5412345.678, 300])
+
+
+def rows(form, points=POINTS):
+    return "".join(
+        form.format(*point, *color, n=n)
+        for n, (point, color) in enumerate(zip(points.tolist(), COLORS, strict=True))
+    )
+
+
+def write_ply(path, points=POINTS, faces=(), **options):
+    columns = [COLORS[:, 2], points[:, 2], points[:, 0], -points[:, 0], *COLORS.T[:2], points[:, 1]]
+    vertices = np.rec.fromarrays(columns, names="blue,z,x,quality,red,green,y")
+    polygons = np.empty(len(faces), [("vertex_indices", object)])
+    for row, face in enumerate(faces):
+        polygons["vertex_indices"][row] = np.array(face, np.int32)
+    elements = [PlyElement.describe(vertices, "vertex"), PlyElement.describe(polygons, "face")]
+    PlyData(elements, **options).write(path)
+
+
+def write_las(path, points=POINTS):
+    las = laspy.create(point_format=2)
+    las.header.offsets, las.header.scales = points.min(0), [0.001] * 3
+    las.x, las.y, las.z = points.T
+    las.red, las.green, las.blue = COLORS.T.astype(np.uint16) * 257
+    las.write(path)
+
+
+def write_pcd(path, encoding=Encoding.BINARY):
+    packed = PointCloud.encode_rgb(COLORS)
+    PointCloud.from_xyzrgb_points(np.c_[POINTS, packed].astype("f4")).save(path, encoding)
+
+
+def write_e57(path, poses=((None, None),)):
+    names = ["cartesianX", "cartesianY", "cartesianZ", "colorRed", "colorGreen", "colorBlue"]
+    fields = dict(zip(names, [*POINTS.T.copy(), *COLORS.T.copy()], strict=True))
+    with pye57.E57(str(path), "w") as file:
+        for rotation, translation in poses:
+            file.write_scan_raw(fields, rotation=rotation, translation=translation)
+
+
+WRITERS = {
+    "a.ply": write_ply,
+    "BIG.PLY": lambda path: write_ply(path, faces=[(0, 1, 2)], byte_order=">"),
+    "text.ply": lambda path: write_ply(path, faces=[(0, 1, 2)], text=True),
+    "a.pcd": write_pcd,
+    "packed.pcd": lambda path: write_pcd(path, Encoding.BINARY_COMPRESSED),
+    "a.las": write_las,
+    "a.laz": write_las,
+    "a.e57": write_e57,
+    "a.npy": lambda path: np.save(path, np.c_[POINTS, COLORS]),
+    "a.npz": lambda path: np.savez(path, normals=-POINTS, points=POINTS, colors=COLORS / 255),
+    "a.pts": lambda path: path.write_text("5\n" + rows("{0} {1} {2} -99 {3} {4} {5}\n")),
+    "a.obj": lambda path: trimesh.PointCloud(POINTS, COLORS).export(path),
+    "a.glb": lambda path: trimesh.PointCloud(POINTS, COLORS).export(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format_gives_its_points_and_colours(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    found = read_scan(tmp_path / name)
+    np.testing.assert_allclose(found.points, POINTS, atol=1e-6)
+    np.testing.assert_array_equal(found.colors, COLORS)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_file_past_the_limit_is_refused(tmp_path, name, monkeypatch):
+    WRITERS[name](tmp_path / name)
+    monkeypatch.setattr(scan, "MAX_POINTS", 4)
+    with pytest.raises(InputError, match="has 5 points; the limit is 4"):
+        read_scan(tmp_path / name)
+
+
+def test_the_limit_is_read_from_the_header(tmp_path):
+    fields = "".join(f"property float {axis}\n" for axis in "xyz")
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex 900000000\n{fields}end_header\n"
+    (tmp_path / "a.ply").write_text(header)
+    with pytest.raises(InputError, match="900,000,000 points; the limit is 200,000,000"):
+        read_scan(tmp_path / "a.ply")
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.obj"])
+def test_a_file_cut_short_is_named_and_left_alone(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](path)
+    path.write_bytes(path.read_bytes()[:-60])
+    with pytest.raises(InputError, match=name) as error:
+        read_scan(path)
+    assert "\n" not in str(error.value)
+    assert path.exists()
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_junk_is_no_scan(tmp_path, suffix):
+    path = tmp_path / f"junk{suffix}"
+    path.write_bytes(b"\x80\x00junk\xff\n" * 30)
+    with pytest.raises(InputError, match="junk"):
+        read_scan(path)
+
+
+def test_map_coordinates_keep_their_millimetres(tmp_path):
+    write_las(tmp_path / "a.las", MAP)
+    fields = "".join(f"property float {axis}\n" for axis in "xyz")
+    header = f"ply\nformat ascii 1.0\nelement vertex 5\n{fields}end_header\n"
+    (tmp_path / "a.ply").write_text(header + rows("{0} {1} {2}\n", MAP))
+    for path in tmp_path.iterdir():
+        np.testing.assert_allclose(read_scan(path).points, MAP, atol=1e-6, rtol=0)
+
+
+def test_an_e57_gives_every_scan_in_its_pose(tmp_path):
+    quarter_turn = np.array([0.5**0.5, 0, 0, 0.5**0.5])
+    write_e57(tmp_path / "a.e57", [(None, None), (quarter_turn, np.array([10.0, 0, 1]))])
+    x, y, z = POINTS.T
+    expected = np.vstack([POINTS, np.c_[10 - y, x, z + 1]])
+    np.testing.assert_allclose(read_scan(tmp_path / "a.e57").points, expected, atol=1e-4)
+
+
+def test_a_missing_library_names_its_install_command(tmp_path, monkeypatch):
+    write_las(tmp_path / "a.las")
+    monkeypatch.setitem(sys.modules, "laspy", None)
+    with pytest.raises(InputError, match=r"pip install 'sparse-cmr3d\[las\]'"):
+        read_scan(tmp_path / "a.las")
+
+
+def test_a_pickle_is_not_opened(tmp_path):
+    np.save(tmp_path / "a.npy", POINTS.astype(object))
+    np.savez(tmp_path / "a.npz", points=POINTS.astype(object))
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="bject"):
+            read_scan(path)
+
+
+TEXTS = {
+    "spaces": rows("  {0}   {1} {2}\n"),
+    "tabs": rows("{0}\t{1}\t{2}\t\n"),
+    "commas and CRLF": rows("{0}, {1}, {2}, {3}, {4}, {5}\r\n"),
+    "CR": rows("{0} {1} {2}\r"),
+    "semicolons, decimal commas": "X;Y;Z\n" + rows("{0};{1};{2}\n").replace(".", ","),
+    "spaces, decimal commas": rows("{0} {1} {2}\n").replace(".", ","),
+    "quotes": rows('"{0}","{1}","{2}"\n').replace(".", ","),
+    "blank lines": "\n\n" + rows("{0},{1},{2}\n\n,,\n"),
+    "count lines": "5\n" + rows("1\n{0} {1} {2}\n"),
+    "comments": "# 1 2 3\n" + rows("{0} {1} {2}\n// next\n"),
+    "title and header": "Salle été\n\nid,Z (m),name,X (m),Y (m)\n" + rows("{n},{2},a,{0},{1}\n"),
+    "CloudCompare": "//X Y Z R G B\n5\n" + rows("{0} {1} {2} {3} {4} {5}\n"),
+    "point ids": rows("{n},{0},{1},{2}\n"),
+    "pandas": ",0,1,2\n" + rows("{n},{0},{1},{2}\n"),
+    "exponents": rows("{0:+e} {1:E} {2}\n"),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("form", TEXTS)
+def test_text_in_any_form_gives_the_same_points(tmp_path, form, encoding):
+    (tmp_path / "a.txt").write_bytes(TEXTS[form].encode(encoding))
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.txt").points, POINTS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("about 1,2,3\n4,5,6\n", "line 1: 'about 1' is not"),
+        ("x;y;z\n1;2;3\n1.234,5;2;3\n", "line 3: '1.234,5' is not"),
+        ("1,234;567;2,000\n", "'1,234' is ambiguous"),
+        ("time,east,north,up\n1,2,3,4\n", "line 1: name three of the columns"),
+        ("1 2 3\n" * 500 + "1 2\n", "line 501: expected x, y and z"),
+        ("x y z\n", "has three numbers"),
+        ("nan nan nan\n", "no finite points"),
+    ],
+)
+def test_bad_text_names_the_line_and_the_value(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(text, "BLOCK", 100)
+    (tmp_path / "a.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_scan(tmp_path / "a.csv")
+
+
+def test_rows_that_are_not_finite_are_dropped_and_counted(tmp_path):
+    (tmp_path / "a.csv").write_text(",2,3\nnan,1,2\n" + rows("{0},{1},{2}\n") + "1,-inf,2\n")
+    found = read_scan(tmp_path / "a.csv")
+    np.testing.assert_array_equal(found.points, POINTS)
+    assert found.dropped == 3
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_polygons_become_triangles_between_finite_points(tmp_path, as_text):
+    points = np.vstack([[np.nan, 0, 0], POINTS[1:]])
+    write_ply(tmp_path / "a.ply", points, [(0, 1, 2), (1, 2, 3, 4)], text=as_text)
+    assert read_scan(tmp_path / "a.ply").faces.tolist() == [[0, 1, 2], [0, 2, 3]]
+
+
+@pytest.mark.parametrize("name", ["a.obj", "a.glb", "a.ply"])
+def test_a_mesh_of_large_triangles_is_sampled_evenly(tmp_path, name):
+    scene = trimesh.Scene()
+    pose = trimesh.transformations.translation_matrix([10, 0, 0])
+    scene.add_geometry(trimesh.creation.box([1, 2, 4]), transform=pose)
+    scene.export(tmp_path / name)
+    points = sample_faces(read_scan(tmp_path / name), spacing=0.05).points - [10, 0, 0]
+    on_face = np.isclose(np.abs(points), [0.5, 1, 2])
+    np.testing.assert_allclose(on_face.sum(0), np.array([16, 8, 4]) / 0.05**2, rtol=0.01)
+    counts = np.histogram2d(*points[on_face[:, 0], 1:].T, 4, [[-1, 1], [-2, 2]])[0]
+    np.testing.assert_allclose(counts, 400, rtol=0.1)
