@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sparse_cmr3d.data.rooms import groups as group
 from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, seating
 from sparse_cmr3d.data.rooms.layout import building, plumbing
+from sparse_cmr3d.data.rooms.layout import groups as group
 from sparse_cmr3d.data.rooms.layout.placing import Maker, hang, loose, row, stand
 from sparse_cmr3d.data.rooms.layout.room import Space
 

@@ -1,9 +1,9 @@
 """Laying out a room of some kind, and what all kinds have in common."""
 
-from sparse_cmr3d.data.rooms import groups as group
 from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, seating
 from sparse_cmr3d.data.rooms.catalog.parts import Pose
 from sparse_cmr3d.data.rooms.layout import building
+from sparse_cmr3d.data.rooms.layout import groups as group
 from sparse_cmr3d.data.rooms.layout.kinds import BATHROOM, BEDROOM, KINDS, KITCHEN, Kind, some
 from sparse_cmr3d.data.rooms.layout.placing import cornered, crowd, hang, loose, row, stand
 from sparse_cmr3d.data.rooms.layout.room import Room, Space
