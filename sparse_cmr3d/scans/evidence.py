@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from sparse_cmr3d.scans.surfaces import ALONG, Surfaces, floor_level
-from sparse_cmr3d.structures.frame import UNITS, UPS, Frame, nearest_axis
+from sparse_cmr3d.structures.frame import UPS, Frame, metres, nearest_axis
 
 USUAL_UP = {"z": 0.0, "y": -0.7, "-y": -1.7, "x": -1.7, "-z": -2.2, "-x": -2.2}
 USUAL_UNITS = {"m": 0.0, "mm": -0.5, "cm": -1.0, "ft": -1.5, "in": -2.0}
@@ -96,14 +96,14 @@ class Stance:
     def size_score(self, units: str) -> float:
         """0 for a scan as large as a room."""
         sizes = (self.height, HEIGHT), (self.length, LENGTH), (self.width, WIDTH)
-        return sum(_by_size(size * UNITS[units], table) for size, table in sizes)
+        return sum(_by_size(size * metres(units), table) for size, table in sizes)
 
     def score(self, units: str) -> float:
-        scale = UNITS[units]
+        scale = metres(units)
         height = self.height * scale
         return (
             self._habit(scale)
-            + USUAL_UNITS[units]
+            + USUAL_UNITS.get(units, 0)
             + self.size_score(units)
             # The floor lies under all of a room and nothing lies beyond it, as it does past doors
             # and windows. There is often no ceiling. Things that stand askew are still upright.

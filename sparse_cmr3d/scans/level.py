@@ -1,7 +1,7 @@
 """A scan as models expect it: metres, z up, walls along the axes, an even density, no strays."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -19,7 +19,8 @@ from sparse_cmr3d.scans.sampling import (
     thin,
     voxel_keys,
 )
-from sparse_cmr3d.structures.frame import Frame
+from sparse_cmr3d.scans.voxels import voxel_means
+from sparse_cmr3d.structures.frame import FREE, Frame, Units
 from sparse_cmr3d.structures.scan import Scan, chunks, naming
 
 VOXELS = 0.01 * np.sqrt(2) ** np.arange(5)  # metres
@@ -34,21 +35,34 @@ class Levelled:
     frame: Frame
     read: int  # the finite points in the file
     dropped: int  # and its other rows
+    scan: Scan  # as it was read
 
 
 def prepare(
-    source: str | os.PathLike | np.ndarray, up: str | None = None, units: str | None = None
+    source: str | os.PathLike | np.ndarray | Scan,
+    up: str | None = None,
+    units: Units | None = None,
+    voxel: float | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Levelled:
     """Read a file or take an (N, 3+) array, find its frame, and level it."""
-    if isinstance(source, np.ndarray):
+    if isinstance(source, Scan):
+        name, scan = "the scan", source
+    elif isinstance(source, np.ndarray):
         with naming(name := "the array"):
             scan = Scan.from_array(source)
     else:
         name, scan = str(source), read_scan(Path(source).expanduser())
-    read, dropped, scan = len(scan.points), scan.dropped, scan.without_zeros()
+    measured = scan.without_zeros()
     with naming(name):
-        frame = find_frame(scan, up, units)
-    return Levelled(*_level(scan, frame), frame, read, dropped)
+        frame = find_frame(measured, up, None if units == FREE else units)
+    points, colors = _level(measured, frame)
+    if voxel is not None:
+        means = voxel_means(points if colors is None else np.c_[points, colors], voxel)[0]
+        points, colors = means[:, :3].copy(), None if colors is None else means[:, 3:].copy()
+    if progress:
+        progress(1.0)
+    return Levelled(points, colors, frame, len(scan.points), scan.dropped, scan)
 
 
 def _level(scan: Scan, frame: Frame) -> tuple[np.ndarray, np.ndarray | None]:

@@ -16,7 +16,7 @@ from sparse_cmr3d.scans.surfaces import (
     view_direction,
     wall_angle,
 )
-from sparse_cmr3d.structures.frame import UNITS, UPS, Frame
+from sparse_cmr3d.structures.frame import UNITS, UPS, Frame, Units, metres
 from sparse_cmr3d.structures.scan import FEWEST_POINTS, Scan
 
 MARGIN = 1.5  # in score, by which the answer must beat any other
@@ -30,7 +30,7 @@ class UnclearFrame(InputError):
     could_be_usual = False  # whether z up and metres is among the readings that fit
 
 
-def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> Frame:
+def find_frame(scan: Scan, up: str | None = None, units: Units | None = None) -> Frame:
     """Estimate what is not given. Raises `UnclearFrame`, naming the flag, rather than guess."""
     frame = Frame("z" if up is None else up, "m" if units is None else units)
     points = sample_faces(scan, count=200_000).points
@@ -43,7 +43,7 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None) -> F
 
     _check_precision(scan.points, surfaces)
     stance, units = _choose(_stances(surfaces, up), surfaces, len(scan.points), up, units)
-    if stance.above and stance.height * UNITS[units] > 2:
+    if stance.above and stance.height * metres(units) > 2:
         raise InputError("has several storeys: crop it to one storey at a time")
     frame = Frame(up or stance.up, units)
     vertical = mean_normal(surfaces.normals, stance.vertical)

@@ -7,13 +7,15 @@ right-hand rule, in radians.
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
 
 Vector: TypeAlias = tuple[float, float, float]
+Units: TypeAlias = str | float  # a name in `UNITS`, or metres to one unit
 
 UPS: dict[str, Vector] = {
     "z": (0, 0, 1),
@@ -24,6 +26,7 @@ UPS: dict[str, Vector] = {
     "-x": (-1, 0, 0),
 }
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}  # in metres
+FREE = "free"  # in place of units: the scan has no true scale, so estimate one
 
 
 def nearest_axis(direction: np.ndarray) -> str:
@@ -31,23 +34,68 @@ def nearest_axis(direction: np.ndarray) -> str:
     return max(UPS, key=lambda name: direction @ UPS[name])
 
 
+def metres(units: Units) -> float:
+    """The length of one unit."""
+    if isinstance(units, str) and units in UNITS:
+        return UNITS[units]
+    if isinstance(units, Real) and not isinstance(units, bool) and 1e-12 < float(units) < 1e12:
+        return float(units)
+    raise InputError(
+        f"units is {units!r}: choose from {', '.join(UNITS)}, or give the metres to one unit"
+    )
+
+
+def units_of(scale: float) -> Units:
+    """The name of the unit that is this many metres long; failing that, the number."""
+    return next((name for name in UNITS if math.isclose(UNITS[name], scale)), float(scale))
+
+
+def in_units(units: Units) -> str:
+    return f"in {units}" if isinstance(units, str) else f"at {units:.4g} m to a unit"
+
+
+def parse_units(text: str) -> Units:
+    """The value of a ``--units`` flag: a name, ``free`` or a number."""
+    if text == FREE or text in UNITS:
+        return text
+    try:
+        return metres(float(text))
+    except (ValueError, InputError):
+        raise InputError(
+            f"units is {text!r}: choose from {', '.join(UNITS)}, {FREE}, "
+            "or give the metres to one unit"
+        ) from None
+
+
 @dataclass(frozen=True)
 class Frame:
     up: str = "z"
-    units: str = "m"
+    units: Units = "m"
     origin: Vector = (0.0, 0.0, 0.0)  # the model's origin, in the file's coordinates
     turn: float = 0.0  # the yaw of the walls in the file
     vertical: Vector | None = None  # in a tilted scan, the true up; `up` is the axis nearest to it
+    height_units: Units | None = None  # those of the `up` axis, if it has its own
+    scale_estimated: bool = False  # no standard unit fitted, so `units` is an estimate
 
     def __post_init__(self) -> None:
-        for name, value, choices in (("up", self.up, UPS), ("units", self.units, UNITS)):
-            if not isinstance(value, str) or value not in choices:
-                raise InputError(f"{name} is {value!r}: choose from {', '.join(choices)}")
+        if not isinstance(self.up, str) or self.up not in UPS:
+            raise InputError(f"up is {self.up!r}: choose from {', '.join(UPS)}")
+        metres(self.units), metres(self.height_units or self.units)
 
     @property
     def scale(self) -> float:
         """Metres to one of the file's units."""
-        return UNITS[self.units]
+        return metres(self.units)
+
+    @property
+    def box_scales(self) -> np.ndarray:
+        """(3,): metres to a unit of a box's first, second and height."""
+        return np.array([self.scale, self.scale, metres(self.height_units or self.units)])
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """(3, 3): takes a column of offsets in the file to the model's."""
+        return self.axes * np.where(UPS[self.up], self.box_scales[2], self.scale)
 
     @property
     def tilt(self) -> float:
@@ -69,24 +117,37 @@ class Frame:
 
     def to_model(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) in the file -> (..., 3) float64."""
-        return (points - np.array(self.origin)) @ (self.axes.T * self.scale)
+        return (points - np.array(self.origin)) @ self.matrix.T
 
     def to_file(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `to_model`."""
-        return points @ (self.axes / self.scale) + self.origin
+        return points @ np.linalg.inv(self.matrix).T + self.origin
 
     def boxes_to_model(self, boxes: np.ndarray) -> np.ndarray:
         """(K, 7) in the file -> (K, 7) float64."""
         center, size, yaw = np.hsplit(boxes.astype(float), (3, 6))
-        return np.hstack([self.to_model(center), size * self.scale, yaw - self.turn])
+        return np.hstack([self.to_model(center), size * self.box_scales, yaw - self.turn])
 
     def boxes_to_file(self, boxes: np.ndarray) -> np.ndarray:
         """The inverse of `boxes_to_model`."""
         center, size, yaw = np.hsplit(boxes.astype(float), (3, 6))
-        return np.hstack([self.to_file(center), size / self.scale, yaw + self.turn])
+        return np.hstack([self.to_file(center), size / self.box_scales, yaw + self.turn])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the JSON form says of the frame. Keys that do not apply are left out."""
+        facts = {
+            "up": self.up,
+            "vertical": self.vertical,
+            "units": self.units,
+            "height_units": self.height_units,
+            "scale_estimated": self.scale_estimated,
+        }
+        return {key: value for key, value in facts.items() if value}
 
     def __str__(self) -> str:
-        facts = [f"{self.up} up", f"in {self.units}"]
+        facts = [f"{self.up} up", in_units(self.units) + " (estimated)" * self.scale_estimated]
+        if self.height_units:
+            facts.append(f"heights {in_units(self.height_units)}")
         if self.vertical is None:
             facts.append(f"floor at {self.up[-1]} = {self.origin['xyz'.index(self.up[-1])]:z.2f}")
         else:
