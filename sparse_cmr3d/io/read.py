@@ -37,16 +37,21 @@ def read_scan(path: Path) -> Scan:
         raise InputError(f"{path}: cannot be read as {suffix}: {cause}") from error
 
 
-def find_scans(folder: Path) -> list[Path]:
-    """The scans in a folder and its subfolders, without hidden files and `detect`'s outputs."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in READERS
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-        and not is_output(path)
-    )
+def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path]:
+    """The scans in a folder and its subfolders, without hidden files and `detect`'s outputs.
+
+    The files that are in no format of scans are added to ``passed_over``.
+    """
+    scans = []
+    for path in sorted(folder.rglob("*")):
+        if any(part.startswith(".") for part in path.relative_to(folder).parts) or path.is_dir():
+            continue
+        if path.suffix.lower() not in READERS:
+            if passed_over is not None:
+                passed_over.append(path)
+        elif not is_output(path):
+            scans.append(path)
+    return scans
 
 
 def is_output(path: Path) -> bool:

@@ -23,12 +23,33 @@ class Scan:
     colors: np.ndarray | None = None  # (N, 3) uint8
     faces: np.ndarray | None = None  # (F, 3) indices into the points, if the scan is a mesh
     dropped: int = 0  # rows that were not finite
+    kept: np.ndarray | None = None  # (rows,) which rows of the input are points; None if all are
+    up: str | None = None  # the axis that the file says is up, such as "y"
+    scale: tuple[float, float, float] | None = None  # what it says a unit is along each, in metres
+    camera: np.ndarray | None = None  # (4, 4) camera to scan, if the scan is one depth image
+
+    @property
+    def rows(self) -> int:
+        """How many rows the input has, with those that gave no point."""
+        return len(self.points if self.kept is None else self.kept)
+
+    def to_rows(self, values: np.ndarray, fill: int = -1) -> np.ndarray:
+        """(N,) a value for each point -> (rows,), with ``fill`` where a row gave no point."""
+        if self.kept is None:
+            return values
+        result = np.full(self.rows, fill, values.dtype)
+        result[self.kept] = values
+        return result
 
     @classmethod
     def of(
-        cls, points: np.ndarray, colors: np.ndarray | None = None, faces: np.ndarray | None = None
+        cls,
+        points: np.ndarray,
+        colors: np.ndarray | None = None,
+        faces: np.ndarray | None = None,
+        valid: np.ndarray | None = None,
     ) -> Self:
-        """Keep the finite rows of (N, 3) points, and the faces between them."""
+        """Keep the finite rows of (N, 3) points, but for those that the file says are not valid."""
         points = np.ascontiguousarray(points, np.float64)
         finite = np.zeros(len(points), bool)
         for rows in chunks(len(points)):
@@ -40,12 +61,11 @@ class Scan:
             faces = None
         if faces is not None and not 0 <= faces.min() <= faces.max() < len(points):
             raise InputError("a face refers to a vertex that does not exist")
-        if finite.all():
-            return cls(points, colors, faces)
-        if faces is not None:
-            faces = (finite.cumsum() - 1)[faces[finite[faces].all(1)]]
-        colors = None if colors is None else colors[finite]
-        return cls(points[finite], colors, faces, int((~finite).sum()))
+        keep = finite if valid is None else finite & valid
+        if not keep.any():
+            raise InputError("marks every point as invalid, withheld, noise or transparent")
+        dropped = np.count_nonzero(~finite if valid is None else ~finite & valid)
+        return cls(points, colors, faces, int(dropped)).select(keep)
 
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
@@ -89,8 +109,22 @@ class Scan:
         measured = self.points.any(1)
         if self.faces is not None or not 1 < np.sum(~measured) < len(self.points):
             return self
-        colors = None if self.colors is None else self.colors[measured]
-        return replace(self, points=self.points[measured], colors=colors)
+        return self.select(measured)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The points where (N,) ``keep`` is true, and the faces between them."""
+        if keep.all():
+            return self
+        faces = self.faces
+        if faces is not None:
+            faces = (keep.cumsum() - 1)[faces[keep[faces].all(1)]]
+        return replace(
+            self,
+            points=self.points[keep],
+            colors=None if self.colors is None else self.colors[keep],
+            faces=faces if faces is not None and len(faces) else None,
+            kept=self.to_rows(keep, False),
+        )
 
 
 @contextmanager
