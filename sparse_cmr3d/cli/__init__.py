@@ -10,10 +10,12 @@ from sparse_cmr3d.runtime.memory import keep_freed_memory
 
 TOOLS = {
     "detect": "find and count the objects in scans",
+    "review": "correct a scan's boxes in a browser",
     "train": "train a model",
     "eval": "score a model, or saved predictions",
     "bench": "time backbones, models and operators",
     "sample": "save a simulated room as a scan to try",
+    "export": "write a model as an ONNX file",
     "convert": "turn a VoteNet checkpoint into a model file",
 }
 USAGE = "usage: sparse-cmr3d TOOL [--import MODULE] [ARGUMENTS | --help]\n\n" + "\n".join(

@@ -1,0 +1,8 @@
+"""The same as ``sparse-cmr3d review``."""
+
+import sys
+
+from sparse_cmr3d.cli import run_tool
+
+if __name__ == "__main__":
+    sys.exit(run_tool("review", sys.argv[1:]))
