@@ -7,7 +7,7 @@ import pytest
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.data.rooms.catalog.meshes import Library
-from sparse_cmr3d.data.rooms.catalog.parts import CUT, FRONT, SHELL, TOP, Dice, Pose, Shape
+from sparse_cmr3d.data.rooms.catalog.parts import CUT, FRONT, SHELL, TOP, Pose, Rng, Shape
 from sparse_cmr3d.data.rooms.layout.room import Room
 from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, reconstruct
 from sparse_cmr3d.data.rooms.sensor.scanner import VIEW, visible
@@ -44,7 +44,7 @@ def scenes():
 
 
 def covered(*placed, count=20_000):
-    room = Room(Dice(0), Library(), clutter=0)
+    room = Room(Rng(0), Library(), clutter=0)
     for shape, pose in placed:
         room.put(shape, pose)
     parts, _ = room.parts()
@@ -183,7 +183,7 @@ def test_points_are_drawn_by_area_and_stray_only_with_damage():
     def scan(damage):
         sheets = [(block(w, 0.2, 1, faces=FRONT), Pose(3 * w, 0.1)) for w in (1, 3)]
         parts, patches = covered(*sheets)
-        return reconstruct(patches, parts, np.array([-1.0, -1.0]), 4000, damage, Dice(0), RANDOM)
+        return reconstruct(patches, parts, np.array([-1.0, -1.0]), 4000, damage, Rng(0), RANDOM)
 
     points, part = scan(0)
     np.testing.assert_allclose(np.bincount(part), (1000, 3000), atol=10)
@@ -196,6 +196,6 @@ def test_no_point_strays_far_from_its_surface():
     placed = [(floor, Pose(0, 0)), (floor, Pose(0, 0, 2.5)), (wall, Pose(0, 0))]
     for seed in range(10):
         parts, patches = covered(*placed, count=8000)
-        points, part = reconstruct(patches, parts, np.full(3, -1.0), 8000, 1, Dice(seed), RANDOM)
+        points, part = reconstruct(patches, parts, np.full(3, -1.0), 8000, 1, Rng(seed), RANDOM)
         off = np.choose(part, [points[:, 2], points[:, 2] - 2.5, points[:, 1]])
         assert np.abs(off).max() < 0.3

@@ -3,13 +3,14 @@
 import math
 from copy import copy
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
-from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.reading import parts_of
+from sparse_cmr3d.data.rooms.catalog.classes import ClassSet, class_indices, class_names
 from sparse_cmr3d.data.rooms.catalog.meshes import Library
-from sparse_cmr3d.data.rooms.catalog.parts import Dice
+from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Rng
 from sparse_cmr3d.data.rooms.layout.plans import furnish
 from sparse_cmr3d.data.rooms.layout.room import Room
 from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, fit_boxes, lost_legs, reconstruct
@@ -26,8 +27,6 @@ LEAST_AREA = 0.035  # square metres of an object that must be seen for it to get
 class Rooms(Scenes):
     """Rooms are made when asked for. Each depends on the seed, its split and its index alone."""
 
-    classes = SCANNET_CLASSES
-
     def __init__(
         self,
         split: str,
@@ -41,6 +40,7 @@ class Rooms(Scenes):
         damage: float = 1.0,
         mesh_share: float = 0.5,
         max_area: float = 70.0,
+        classes: ClassSet = "scannet",
     ) -> None:
         splits = parts_of(split)
         for name, value, low, high in (
@@ -58,6 +58,9 @@ class Rooms(Scenes):
         ):
             if not isinstance(amount, int | float) or not low <= amount <= high:
                 raise InputError(f"data.{name} must be a number from {low} to {high}")
+        if classes not in get_args(ClassSet):
+            raise InputError(f"data.classes must be {' or '.join(get_args(ClassSet))}")
+        self.classes, self._indices = class_names(classes), class_indices(classes)
         self.train_rooms = train_rooms if "train" in splits else 0
         self.val_rooms = val_rooms if "val" in splits else 0
         self.seed, self.oriented, self.points = seed, oriented, points
@@ -89,37 +92,38 @@ class Rooms(Scenes):
 
     def __getitem__(self, index: int) -> Scene:
         name, count = self.name(index), self.points
-        dice = Dice(f"{self.seed} {name}")
-        rng = np.random.default_rng(dice.getrandbits(64))
-        noise = rng.random(NOISE, np.float32)
-        room = Room(dice, self.library, self.clutter)
+        rng = Rng(f"{self.seed} {name}")
+        generator = np.random.default_rng(rng.getrandbits(64))
+        noise = generator.random(NOISE, np.float32)
+        room = Room(rng, self.library, self.clutter)
         furnish(room, self.damage, self.max_area)
         views = walk(room, self.damage)
         parts, part_item = room.parts()
         patches = cover(parts, self.library.samples, min(7000 + round(1.1 * count), 200_000), noise)
         patches = visible(patches, parts, views, focal=min(round(16 + count**0.5 / 7), 64))
         bare = lost_legs(room, self.damage)[part_item]
-        points, part = reconstruct(patches, parts, bare, count, self.damage, dice, noise)
-        turn = self._misalign(points, dice)
+        points, part = reconstruct(patches, parts, bare, count, self.damage, rng, noise)
+        turn = self._misalign(points, rng)
 
         item = part_item[part]
-        labels = np.array([self.classes.index(i.label) if i.label else -1 for i in room.items])
+        labels = np.array([self._indices.get(i.label or "", -1) for i in room.items])
         areas = np.bincount(part_item[patches.part], patches.geometry[:, 6] ** 2, len(labels))
         enough = (np.bincount(item, minlength=len(labels)) >= FEWEST_POINTS) & (areas > LEAST_AREA)
         boxed = (labels >= 0) & enough
         instances = np.where(boxed, boxed.cumsum() - 1, -1).astype(np.int32)[item]
-        yaws = np.array([i.pose.yaw + turn for i in room.items])[boxed] * self.oriented
+        # A shape's front is towards -y, and a box's towards +x.
+        yaws = np.array([i.pose.yaw - QUARTER + turn for i in room.items])[boxed] * self.oriented
         boxes = fit_boxes(points, instances, (yaws + math.pi) % math.tau - math.pi)
-        colors = _paint(part_item, rng).take(part, 0)
+        colors = _paint(part_item, generator).take(part, 0)
         return Scene(name, points, boxes, labels[boxed], instances, colors)
 
-    def _misalign(self, points: np.ndarray, dice: Dice) -> float:
+    def _misalign(self, points: np.ndarray, rng: Rng) -> float:
         """Turn the scan, in place, to lie nearly square and nearly level. Returns the turn."""
-        turn = dice.randrange(4) * math.pi / 2 + dice.gauss(0, dice.pick(0.012, 0.04)) * self.damage
-        if dice.chance(0.5 if self.oriented else 0.04 * self.damage):
-            turn = dice.around(math.pi)
+        turn = rng.randrange(4) * math.pi / 2 + rng.gauss(0, rng.pick(0.012, 0.04)) * self.damage
+        if rng.chance(1 / 6 if self.oriented else 0.04 * self.damage):
+            turn = rng.around(math.pi)
         cos, sin = math.cos(turn), math.sin(turn)
-        a, b = (dice.gauss(0, 0.007) * self.damage for _ in range(2))
+        a, b = (rng.gauss(0, 0.007) * self.damage for _ in range(2))
         matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         points[:] = points @ (matrix @ [[1, 0, a], [0, 1, b], [-a, -b, 1]]).astype(np.float32)
         return turn

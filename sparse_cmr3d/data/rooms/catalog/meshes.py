@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_cmr3d.data.cache import Arrays, cached
-from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.reading import reading
+from sparse_cmr3d.data.rooms.catalog.classes import OBJECTS
 from sparse_cmr3d.data.rooms.catalog.mesh_surface import sample_surface
-from sparse_cmr3d.data.rooms.catalog.parts import CUT, MESH, Dice, Shape
+from sparse_cmr3d.data.rooms.catalog.parts import CUT, MESH, Rng, Shape
 from sparse_cmr3d.errors import InputError
 
 CLUTTER = "clutter"
@@ -47,17 +47,17 @@ class Library:
     def __len__(self) -> int:
         return sum(map(len, self.meshes.values()))
 
-    def substitute(self, shape: Shape, fitted: bool, dice: Dice) -> Shape:
+    def substitute(self, shape: Shape, fitted: bool, rng: Rng) -> Shape:
         """The shape, or a mesh in its stead: of about its own size, or the shape's if fitted."""
-        if shape.label not in self.meshes or not dice.chance(self.share):
+        if shape.label not in self.meshes or not rng.chance(self.share):
             return shape
         wanted = (shape.width, shape.depth, shape.height)
         misfit = np.square((self._log_sizes[shape.label] - np.log(wanted)) / LIKENESS).sum(1)
         # One mesh should not stand for all the variety of a class, nor an odd one be left unused.
-        if not dice.chance(max(np.exp(-misfit).sum() / 2, 0.15)):
+        if not rng.chance(max(np.exp(-misfit).sum() / 2, 0.15)):
             return shape
-        mesh = dice.choices(self.meshes[shape.label], np.exp(misfit.min() - misfit).tolist())[0]
-        width, depth, height = wanted if fitted else (side * dice(0.9, 1.1) for side in mesh.size)
+        mesh = rng.choices(self.meshes[shape.label], np.exp(misfit.min() - misfit).tolist())[0]
+        width, depth, height = wanted if fitted else (side * rng(0.9, 1.1) for side in mesh.size)
         size = (width, depth, height)
         area = mesh.area * (math.prod(size) / math.prod(mesh.size)) ** (2 / 3)
         top = mesh.top * height if mesh.top and shape.top else None
@@ -77,8 +77,8 @@ def _find(folder: Path) -> list[tuple[str | None, Path]]:
         if path.suffix.lower() not in SUFFIXES or any(name[0] == "." for name in names):
             continue
         label = names[0].replace("_", " ")
-        if label not in (*SCANNET_CLASSES, CLUTTER):
-            known = ", ".join((*SCANNET_CLASSES, CLUTTER))
+        if label not in (*OBJECTS, CLUTTER):
+            known = ", ".join((*OBJECTS, CLUTTER))
             raise InputError(f"{path}: a mesh must be in a folder named one of: {known}")
         found.append((None if label == CLUTTER else label, path))
     if not found:

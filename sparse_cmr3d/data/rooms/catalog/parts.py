@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -15,7 +16,34 @@ ALL_FACES = 63
 SOLID, SHELL, HOLLOW, CUT, MESH = range(5)
 
 
-class Dice(random.Random):
+class Material(IntEnum):
+    """What a part is made of, which decides the colours that it may have."""
+
+    OWN = 0  # that of its object's class
+    ANY = auto()
+    WALL = auto()
+    FLOOR = auto()
+    CEILING = auto()
+    TRIM = auto()
+    DOOR = auto()
+    CASEWORK = auto()
+    STONE = auto()
+    FABRIC = auto()
+    LINEN = auto()
+    PLASTIC = auto()
+    APPLIANCE = auto()
+    WHITE = auto()
+    BLACK = auto()
+    METAL = auto()
+    SHADE = auto()
+    LEAF = auto()
+    BOOKS = auto()
+    ART = auto()
+    GLASS = auto()
+    BLIND = auto()
+
+
+class Rng(random.Random):
     """Scalar draws, several times cheaper than NumPy's."""
 
     def __call__(self, low: float, high: float) -> float:
@@ -60,6 +88,7 @@ class Part(NamedTuple):
     frail: float = 0.0  # how badly it scans: at 0.5, half of it is lost
     faces: int = ALL_FACES
     kind: int = SOLID
+    material: float = Material.OWN
     first: int = 0  # a MESH's rows in its library, and the area that they cover
     rows: int = 0
     area: float = 0.0
@@ -69,7 +98,7 @@ class Part(NamedTuple):
 class Shape:
     """An object centred on x = y = 0, standing on z = 0, with its front towards -y."""
 
-    label: str | None
+    label: str | None  # a key of `classes.OBJECTS`
     width: float
     depth: float
     height: float
@@ -115,6 +144,11 @@ class Shape:
         inside = (x, y, z + height - drop, width * hole, depth * hole, drop)
         narrowing = min(taper, 0.8)
         return self.box(*inside, oval=oval, taper=narrowing, kind=HOLLOW, faces=ALL_FACES - TOP)
+
+    def made_of(self, material: Material) -> "Shape":
+        """Give a material to the parts that have none yet."""
+        self.parts = [p if p.material else p._replace(material=material) for p in self.parts]
+        return self
 
     def hide_wall(self) -> "Shape":
         """Remove the wall behind a flat thing: the scanner cannot tell such close layers apart."""

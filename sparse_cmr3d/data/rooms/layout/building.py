@@ -2,7 +2,7 @@
 
 import math
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, household
 from sparse_cmr3d.data.rooms.catalog.parts import (
     BOTTOM,
     CUT,
@@ -19,25 +19,25 @@ WALL = 0.12  # between two spaces
 
 
 def enclose(room: Room, center: Pose, width: float, depth: float) -> Space:
-    space, dice = Space(room, center, width, depth), room.dice
+    space, rng = Space(room, center, width, depth), room.rng
     room.spaces.append(space)
     floor = Shape(None, width + WALL, depth + WALL, 0.01)
-    room.put(floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=dice.skewed(0, 0.4)), center)
+    room.put(floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=rng.skewed(0, 0.4)), center)
     if room.has_ceiling:
         ceiling = Shape(None, width, depth, 0.01)
         room.put(ceiling.slab(room.height, 0.01, kind=SHELL, faces=BOTTOM), center)
-    skirting = dice.pick(0, dice(0.07, 0.14))
+    skirting = rng.pick(0, rng(0.07, 0.14))
     for side in range(4):
         wall = Shape(None, space.length(side), 0.002, room.height)
         wall.slab(0, room.height, kind=SHELL, faces=FRONT)
-        if space.area > 14 and dice.chance(0.07):  # the scan ends here, and the building goes on
+        if space.area > 14 and rng.chance(0.07):  # the scan ends here, and the building goes on
             space.block(space.wall(side), wall.width, 0.06, room.height)
-            apron = Shape(None, wall.width, dice(0.3, 1.5), 0.01)
-            apron.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=dice(0, 0.45))
+            apron = Shape(None, wall.width, rng(0.3, 1.5), 0.01)
+            apron.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=rng(0, 0.45))
             room.put(apron, space.wall(side).at(y=(apron.depth + WALL) / 2))
             continue
-        if dice.chance(0.08):  # a rail, a ledge or a beam
-            z, girth = dice.pick(dice(0.7, 1.1), room.height - 0.3), dice.skewed(0.03, 0.3)
+        if rng.chance(0.08):  # a rail, a ledge or a beam
+            z, girth = rng.pick(rng(0.7, 1.1), room.height - 0.3), rng.skewed(0.03, 0.3)
             wall.box(0, -girth / 2, z, wall.width, girth, girth if z < 2 else 0.3)
         if skirting:
             wall.box(0, -0.008, 0, wall.width, 0.016, skirting, faces=FRONT | TOP)
@@ -53,7 +53,7 @@ def _pierce(room: Room, pose: Pose, width: float, height: float) -> None:
 
 def _beyond(space: Space, pose: Pose, gap: float, width: float, depth: float) -> Space | None:
     """A new space behind an opening ``gap`` wide, unless another one is there already."""
-    center = pose.at(space.dice.pick(-1, 1, space.dice.around(1)) * (width - gap) / 2)
+    center = pose.at(space.rng.pick(-1, 1, space.rng.around(1)) * (width - gap) / 2)
     center = center.at(y=WALL + depth / 2)
     if any(overlap(bounds(center, width, depth, 1), other.inside) for other in space.room.spaces):
         return None
@@ -70,13 +70,13 @@ def _gap(space: Space, width: float, clear: float) -> Pose | None:
 
 def alcove(space: Space, width: float, depth: float) -> Space | None:
     """A space that is open to this one, which makes the plan an L or a T."""
-    room, dice = space.room, space.dice
+    room, rng = space.room, space.rng
     gap = min(width, max(space.width, space.depth) - 0.8)
     if not (pose := _gap(space, gap, 0.4)) or not (
         other := _beyond(space, pose, gap, width, depth)
     ):
         return None
-    height = dice.pick(room.height, room.height, 2.1)
+    height = rng.pick(room.height, room.height, 2.1)
     _pierce(room, pose, gap, height)
     jambs = Shape(None, gap, WALL, height).pair(gap / 2, WALL / 2, 0, 0.01, WALL, height)
     room.put(jambs, pose)
@@ -85,45 +85,45 @@ def alcove(space: Space, width: float, depth: float) -> Space | None:
 
 def door(space: Space, behind: tuple[float, float] | None = None) -> Space | None:
     """A door, shut or open. With a size ``behind``, it is open and leads to a space that size."""
-    room, dice = space.room, space.dice
-    is_open = behind is not None or dice.chance(0.35)
-    leaves = 2 if not is_open and space.area > 12 and dice.chance(0.12) else 1
-    leaf, height = dice(0.68, 0.96), dice(1.98, 2.15)
+    room, rng = space.room, space.rng
+    is_open = behind is not None or rng.chance(0.35)
+    leaves = 2 if not is_open and space.area > 12 and rng.chance(0.12) else 1
+    leaf, height = rng(0.68, 0.96), rng(1.98, 2.15)
     width = leaf * leaves
-    if not (pose := _gap(space, width + 0.14, 0.75 if is_open else dice(0.1, 0.6))):
+    if not (pose := _gap(space, width + 0.14, 0.75 if is_open else rng(0.1, 0.6))):
         return None
     other = None
     if is_open:
-        other = _beyond(space, pose, width + 0.2, *behind or (dice(1.3, 3), dice(1.1, 2)))
+        other = _beyond(space, pose, width + 0.2, *behind or (rng(1.3, 3), rng(1.1, 2)))
         if other and not behind:
             other.entered = False
     _pierce(room, pose, width, height)
-    frame = fixtures.door_frame(dice, width, height, WALL)
+    frame = fixtures.door_frame(rng, width, height, WALL)
     if not is_open:
-        y = dice.pick(0.015, dice(0.02, 0.06), dice(0.06, WALL))
-        if dice.chance(0.25):  # the frame passes for wall
+        y = rng.pick(0.015, rng(0.02, 0.06), rng(0.06, WALL))
+        if rng.chance(0.25):  # the frame passes for wall
             frame.label = None
             room.put(frame, pose)
             frame = Shape("door", width, WALL, height)
-        if dice.chance(0.12 * room.mess):
-            coat = fixtures.towel(dice)
-            room.put(coat, pose.at(dice.around(0.15), y - 0.02 - coat.depth / 2, 1.8 - coat.height))
+        if rng.chance(0.12 * room.mess):
+            coat = fixtures.towel(rng)
+            room.put(coat, pose.at(rng.around(0.15), y - 0.02 - coat.depth / 2, 1.8 - coat.height))
         for x in ((0.0,), (-leaf / 2, leaf / 2))[leaves - 1]:
-            parts = room.vary(fixtures.door_leaf(dice, leaf, height), fitted=True).parts
+            parts = room.vary(fixtures.door_leaf(rng, leaf, height), fitted=True).parts
             frame.parts += [part._replace(x=part.x + x, y=part.y + y) for part in parts]
     else:
-        if dice.chance(0.3):
+        if rng.chance(0.3):
             frame.label = None
-        if dice.chance(0.75):
+        if rng.chance(0.75):
             hinge, swing = (
-                dice.pick(-1, 1),
-                dice.pick(dice(1.35, 1.7), dice(1.4, 1.6), dice(0.4, 1.7)),
+                rng.pick(-1, 1),
+                rng.pick(rng(1.35, 1.7), rng(1.4, 1.6), rng(0.4, 1.7)),
             )
-            outwards = dice.chance(0.3)
+            outwards = rng.chance(0.3)
             pivot = pose.at(
                 hinge * width / 2, WALL * outwards, 0, hinge * swing * (1 - 2 * outwards)
             )
-            shape = room.vary(fixtures.door_leaf(dice, leaf, height), fitted=True)
+            shape = room.vary(fixtures.door_leaf(rng, leaf, height), fitted=True)
             room.put(shape, pivot.at(-hinge * leaf / 2))
     room.put(frame, pose)
     return other
@@ -131,20 +131,20 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
 
 def windows(space: Space, curtains: float) -> None:
     """One to three alike in one wall, and what goes with them."""
-    room, dice = space.room, space.dice
+    room, rng = space.room, space.rng
     side, sill = (
-        max(range(4), key=lambda side: space.bare(side) * dice(0.6, 1)),
-        dice.pick(dice(0.65, 1.35), dice(0.7, 1.05), dice(0.03, 0.8)),
+        max(range(4), key=lambda side: space.bare(side) * rng(0.6, 1)),
+        rng.pick(rng(0.65, 1.35), rng(0.7, 1.05), rng(0.03, 0.8)),
     )
-    width = min(dice.skewed(0.6, 4.2), space.length(side) - 0.4)
-    if space.area > 14 and dice.chance(0.1):
-        width = (space.length(side) - 0.3) * dice(0.7, 1)
-    elif dice.chance(0.07):
-        sill = dice(1.3, 1.7)
-    height = min(dice(0.5, 2.0), room.height - sill - 0.12)
-    shape, draped = room.vary(fixtures.window(dice, width, height), True), dice.chance(curtains)
-    heated = sill > 0.6 and dice.chance(0.4)
-    for _ in range(dice.pick(1, 1, 2, 3)):
+    width = min(rng.skewed(0.6, 4.2), space.length(side) - 0.4)
+    if space.area > 14 and rng.chance(0.1):
+        width = (space.length(side) - 0.3) * rng(0.7, 1)
+    elif rng.chance(0.07):
+        sill = rng(1.3, 1.7)
+    height = min(rng(0.5, 2.0), room.height - sill - 0.12)
+    shape, draped = room.vary(fixtures.window(rng, width, height), True), rng.chance(curtains)
+    heated = sill > 0.6 and rng.chance(0.4)
+    for _ in range(rng.pick(1, 1, 2, 3)):
         if not (pose := space.by_wall(width + 0.25, 0.04, height, sill, side=side)):
             continue
         pose = pose.at(y=0.02)
@@ -152,11 +152,13 @@ def windows(space: Space, curtains: float) -> None:
         floor = pose.at(z=-sill)
         if not draped or not _drape(space, floor, width, sill, sill + height):
             room.put(shape, pose)
-            for _ in range(dice.count(0.5 * room.mess * width)):
-                room.put(clutter.small_thing(dice), pose.at(dice.around(width / 2), 0.03))
-            if dice.chance(0.3):
-                room.put(clutter.phantom(dice), pose.at(dice.around(width / 2), dice(0.4, 1.0)))
-        radiator = furniture.radiator(dice)
+            for _ in range(rng.count(0.5 * room.mess * width)):
+                room.put(clutter.small_thing(rng), pose.at(rng.around(width / 2), 0.03))
+            if sill > 0.6 and rng.chance(0.12):
+                room.put(household.pot_plant(rng), pose.at(rng.around(width / 2 - 0.15)))
+            if rng.chance(0.3):
+                room.put(clutter.phantom(rng), pose.at(rng.around(width / 2), rng(0.4, 1.0)))
+        radiator = room.vary(household.radiator(rng), fitted=True)
         place = floor.at(y=-radiator.depth / 2 - 0.02)
         if heated and space.claim(place, radiator.width, radiator.depth, sill - 0.02):
             room.put(radiator, place)
@@ -164,25 +166,23 @@ def windows(space: Space, curtains: float) -> None:
 
 def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -> bool:
     """Hang curtains at a window. Returns whether they hide it."""
-    room, dice = space.room, space.dice
-    low = dice.pick(0.04, 0.1, max(sill - 0.15, 0.04))
-    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + dice(0.2, 0.9)
-    shut = dice.chance(0.65)
-    panel = span if shut else span * dice(0.22, 0.45)
-    whole, paired = None, dice.chance(0.5)
-    for side in (0,) if shut else dice.pick((-1, 1), (-1, 1), (1,)):
-        curtain = room.vary(fixtures.curtain(dice, "curtain", panel, height), fitted=True)
-        place = pose.at(
-            side * (span - panel) / 2, -curtain.depth / 2 - dice.skewed(0.02, 0.25), low
-        )
+    room, rng = space.room, space.rng
+    low = rng.pick(0.04, 0.1, max(sill - 0.15, 0.04))
+    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.2, 0.9)
+    shut = rng.chance(0.65)
+    panel = span if shut else span * rng(0.22, 0.45)
+    whole, paired = None, rng.chance(0.5)
+    for side in (0,) if shut else rng.pick((-1, 1), (-1, 1), (1,)):
+        curtain = room.vary(fixtures.curtain(rng, "curtain", panel, height), fitted=True)
+        place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - rng.skewed(0.02, 0.25), low)
         whole = room.put(curtain, place, whole if paired else None)
         space.block(place, panel, curtain.depth, height)
     return shut
 
 
 def slanted_corner(space: Space) -> None:
-    room, side = space.room, space.dice.randrange(4)
-    reach = space.dice(0.2, min(space.width, space.depth) / 5)
+    room, side = space.room, space.rng.randrange(4)
+    reach = space.rng(0.2, min(space.width, space.depth) / 5)
     corner = space.wall(side).at(space.length(side) / 2, yaw=-QUARTER / 2)
     space.block(corner, 2 * reach, 2 * reach, room.height)
     wall = Shape(None, 2 * reach, 0.002, room.height).slab(0, room.height, kind=SHELL, faces=FRONT)
@@ -191,12 +191,12 @@ def slanted_corner(space: Space) -> None:
 
 def pier(space: Space) -> None:
     """A column, a chimney breast or a boxed-in corner."""
-    room, dice = space.room, space.dice
-    if space.area > 25 and dice.chance(0.3):
-        width = depth = dice(0.3, 0.6)
-        pose, oval = space.in_open(width, depth, room.height, askew=0), dice.pick(0, 1)
+    room, rng = space.room, space.rng
+    if space.area > 25 and rng.chance(0.3):
+        width = depth = rng(0.3, 0.6)
+        pose, oval = space.in_open(width, depth, room.height, askew=0), rng.pick(0, 1)
     else:
-        width, depth = dice.skewed(0.25, space.width / 3), dice.skewed(0.12, space.depth / 4)
+        width, depth = rng.skewed(0.25, space.width / 3), rng.skewed(0.12, space.depth / 4)
         pose, oval = space.by_wall(width, depth, room.height), 0
     if pose:
         shape = Shape(None, width, depth, room.height)
@@ -205,26 +205,26 @@ def pier(space: Space) -> None:
 
 def closet(space: Space) -> None:
     """A recess with a rail of clothes in it, and sliding doors over some or all of it."""
-    room, dice = space.room, space.dice
-    width, depth, height = dice(0.9, 2.0), dice(0.55, 0.75), dice(2.0, 2.1)
+    room, rng = space.room, space.rng
+    width, depth, height = rng(0.9, 2.0), rng(0.55, 0.75), rng(2.0, 2.1)
     if not (pose := _gap(space, width, 0.5)):
         return
     if not (inside := _beyond(space, pose, width, width, depth)):
         return
     inside.entered = False
     _pierce(room, pose, width, height)
-    room.put(clutter.clothes_rail(dice, width, depth), pose.at(y=WALL + depth / 2))
-    frame, shut = fixtures.door_frame(dice, width, height, WALL), dice.pick(0, 1, 1, 2, 2)
+    room.put(clutter.clothes_rail(rng, width, depth), pose.at(y=WALL + depth / 2))
+    frame, shut = fixtures.door_frame(rng, width, height, WALL), rng.pick(0, 1, 1, 2, 2)
     frame.label = "door" if shut == 2 else None
     whole = room.put(frame, pose)
-    for side in dice.sample((-1, 1), shut):
+    for side in rng.sample((-1, 1), shut):
         leaf = Shape("door", width / 2, 0.035, height).slab(0.01, height)
         room.put(leaf, pose.at(side * width / 4, 0.05 + 0.02 * side), whole if shut == 2 else None)
 
 
 def leave_unscanned(space: Space) -> None:
     """Remove a corner or a strip, with all that is in it."""
-    dice, angle = space.dice, space.dice.around(2 * QUARTER)
+    rng, angle = space.rng, space.rng.around(2 * QUARTER)
     reach = (abs(math.sin(angle)) * space.width + abs(math.cos(angle)) * space.depth) / 2
     beyond = Shape(None, 30, 10, 5).slab(-1, 5, kind=CUT)
-    space.room.put(beyond, space.center.at(yaw=angle).at(y=5 + reach * dice(0.5, 0.9)))
+    space.room.put(beyond, space.center.at(yaw=angle).at(y=5 + reach * rng(0.5, 0.9)))

@@ -2,7 +2,7 @@
 
 import math
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, seating
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
 from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Pose, Shape, spread
 from sparse_cmr3d.data.rooms.layout.placing import hang, stand, strew
 from sparse_cmr3d.data.rooms.layout.room import Space, bounds, overlap
@@ -10,79 +10,83 @@ from sparse_cmr3d.data.rooms.layout.room import Space, bounds, overlap
 
 def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
     """A chair at the edge of a table that lies towards -y: tucked under it, or pulled out."""
-    dice = space.dice
-    out = dice(-0.22, 0.18) + untidy * dice.skewed(0, 0.45)
-    turn = dice.gauss(0, 0.06 + untidy * (0.2 + 1.6 * max(out, 0)))
-    pose = edge.at(dice.around(0.05), out, yaw=turn)
+    rng = space.rng
+    out = rng(-0.22, 0.18) + untidy * rng.skewed(0, 0.45)
+    turn = rng.gauss(0, 0.06 + untidy * (0.2 + 1.6 * max(out, 0)))
+    pose = edge.at(rng.around(0.05), out, yaw=turn)
     core = bounds(pose, 0.3, 0.3, 0.5)
     in_the_way = space.taken[:-1] + space.seats  # the last place taken is its own table's
     if space.holds(pose.at(y=0.45)) and not any(overlap(core, other) for other in in_the_way):
         space.room.put(chair, pose)
         space.seats.append(bounds(pose, 0.42, 0.42, 0.9))
-        if dice.chance(0.05 * space.room.mess):
-            space.room.put(clutter.heap(dice), pose.at(z=0.45))
+        if rng.chance(0.05 * space.room.mess):
+            space.room.put(clutter.heap(rng), pose.at(z=0.45))
 
 
 def _table_with_chairs(space: Space, table: Shape, pose: Pose, chair: Shape, circle: bool) -> None:
-    dice = space.dice
+    rng = space.rng
     space.room.put(table, pose)
-    strew(space.room, table, pose, dice.skewed(0, 2.5))
-    pitch, filled, untidy = chair.width + dice(0.08, 0.35), dice(0.6, 1.2), dice.random()
+    strew(space.room, table, pose, rng.skewed(0, 2.5))
+    pitch, filled, untidy = chair.width + rng(0.08, 0.35), rng(0.6, 1.2), rng.random()
     if circle:
-        count, start = min(int(math.pi * (table.width + 0.1) / pitch), 6), dice(0, 2)
+        count, start = min(int(math.pi * (table.width + 0.1) / pitch), 6), rng(0, 2)
         turns = [start + i * math.tau / count for i in range(count)]
         edges = [pose.at(yaw=turn).at(y=table.width / 2) for turn in turns]
     else:
         places = spread(table.width, max(1, int(table.width / pitch)))
         edges = [pose.at(yaw=a).at(x, table.depth / 2) for x in places for a in (0, math.pi)]
-        if table.depth > 0.75 and dice.chance(0.6):
+        if table.depth > 0.75 and rng.chance(0.6):
             edges += [pose.at(yaw=a).at(y=table.width / 2 + 0.08) for a in (QUARTER, -QUARTER)]
     for edge in edges:
-        if dice.chance(filled):
+        if rng.chance(filled):
             _seat(space, chair, edge, untidy)
 
 
 def dining(space: Space, tables: int = 1) -> None:
-    room, dice = space.room, space.dice
-    circle, height = dice.chance(0.3), dice(0.71, 0.78)
-    width = dice(0.7, 1.4) if circle else dice(0.75, 2.3)
-    depth = width if circle else min(width, dice(0.65, 1.2))
-    table = room.vary(furniture.table(dice, width, depth, height, circle), fitted=True)
-    chair = room.vary(dice.pick(*[seating.side_chair] * 4, seating.office_chair)(dice))
+    room, rng = space.room, space.rng
+    circle, height = rng.chance(0.3), rng(0.71, 0.78)
+    width = rng(0.7, 1.4) if circle else rng(0.75, 2.3)
+    depth = width if circle else min(width, rng(0.65, 1.2))
+    table = room.vary(furniture.table(rng, width, depth, height, circle), fitted=True)
+    make = rng.choices((seating.side_chair, seating.office_chair, seating.stool), (11, 3, 1))[0]
+    chair = room.vary(make(rng))
     for _ in range(tables):
-        if pose := space.in_open(width + 0.5, depth + 0.95, 0.9, askew=0.15):
+        if pose := space.in_open(width + 0.5, depth + 0.95, 0.9, askew=0.25):
+            if rng.chance(0.12):
+                lamp = household.pendant_lamp(rng)
+                room.put(lamp, pose.at(z=min(room.height, 2.5) - lamp.height))
             _table_with_chairs(space, table, pose, chair, circle)
 
 
 def meeting(space: Space) -> None:
     """One long table down the middle."""
-    room, dice = space.room, space.dice
+    room, rng = space.room, space.rng
     side = int(space.depth > space.width)
-    width = max(1.2, min(space.length(side) - dice(1.7, 2.8), 5.5))
-    depth = max(0.8, min(space.length(side + 1) - 2.0, dice(0.9, 1.6)))
-    table = furniture.table(dice, width, depth, dice(0.72, 0.77), dice.pick(0, 0, 0.3, 0.7))
-    chair = room.vary(dice.pick(seating.side_chair, *[seating.office_chair] * 2)(dice))
-    pose = space.center.at(dice.around(0.2), dice.around(0.2), yaw=side * QUARTER)
+    width = max(1.2, min(space.length(side) - rng(1.7, 2.8), 5.5))
+    depth = max(0.8, min(space.length(side + 1) - 2.0, rng(0.9, 1.6)))
+    table = furniture.table(rng, width, depth, rng(0.72, 0.77), rng.pick(0, 0, 0.3, 0.7))
+    chair = room.vary(rng.pick(seating.side_chair, *[seating.office_chair] * 2)(rng))
+    pose = space.center.at(rng.around(0.2), rng.around(0.2), yaw=side * QUARTER)
     space.block(pose, width + 0.6, depth + 0.8, 0.9)
     _table_with_chairs(space, table, pose, chair, circle=False)
 
 
 def ranks(space: Space) -> None:
     """Rows of chairs that face one way, with or without tables."""
-    room, dice = space.room, space.dice
-    chair = room.vary(dice.pick(*[seating.side_chair] * 2, seating.office_chair)(dice))
-    seats, with_tables, untidy = dice.pick(1, 2, 2, 3), dice.chance(0.75), dice.skewed(0, 1)
-    width = seats * (chair.width + (dice(0.15, 0.35) if with_tables else dice(0.02, 0.1)))
-    table = furniture.table(dice, width, dice(0.45, 0.75), dice(0.71, 0.77))
-    table.label = dice.pick("table", "table", "desk")
-    step_x = width + dice.pick(0.02, dice(0.4, 0.8))
-    step_y = table.depth + dice(0.85, 1.3) if with_tables else dice(0.9, 1.3)
+    room, rng = space.room, space.rng
+    chair = room.vary(rng.pick(*[seating.side_chair] * 2, seating.office_chair)(rng))
+    seats, with_tables, untidy = rng.pick(1, 2, 2, 3), rng.chance(0.75), rng.skewed(0, 1)
+    width = seats * (chair.width + (rng(0.15, 0.35) if with_tables else rng(0.02, 0.1)))
+    table = furniture.table(rng, width, rng(0.45, 0.75), rng(0.71, 0.77))
+    table.label = rng.pick("table", "table", "desk")
+    step_x = width + rng.pick(0.02, rng(0.4, 0.8))
+    step_y = table.depth + rng(0.85, 1.3) if with_tables else rng(0.9, 1.3)
     columns, rows = int((space.width - 1) / step_x), int((space.depth - 1.2) / step_y)
     columns, rows = min(columns, 6 // seats), min(rows, 4)
     for x in spread(columns * step_x, columns):
         for y in spread(rows * step_y, rows):
-            pose = space.center.at(x, y, yaw=dice.around(0.06 * untidy))
-            if dice.chance(0.9) and space.claim(pose.at(y=0.1), width - 0.1, 0.7, 0.9):
+            pose = space.center.at(x, y, yaw=rng.around(0.06 * untidy))
+            if rng.chance(0.9) and space.claim(pose.at(y=0.1), width - 0.1, 0.7, 0.9):
                 if with_tables:
                     room.put(table, pose)
                     strew(room, table, pose, 0.4)
@@ -92,63 +96,69 @@ def ranks(space: Space) -> None:
 
 def workplaces(space: Space, count: int = 1) -> None:
     """Desks of one make, each with its chair and its equipment."""
-    room, dice = space.room, space.dice
-    chair = room.vary(dice.pick(seating.side_chair, *[seating.office_chair] * 3)(dice))
-    longest = dice.pick(2.2, 2.2, 2.2, min(max(space.width - 0.5, 2.2), 4.2))
-    desk = room.vary(furniture.desk(dice, dice.skewed(1.15, longest)))
+    room, rng = space.room, space.rng
+    chair = room.vary(rng.pick(seating.side_chair, *[seating.office_chair] * 3)(rng))
+    longest = rng.pick(2.2, 2.2, 2.2, min(max(space.width - 0.5, 2.2), 4.2))
+    desk = room.vary(furniture.desk(rng, rng.skewed(1.15, longest)))
     for _ in range(count):
         pose = None
-        if dice.chance(0.8):
+        if rng.chance(0.8):
             pose = space.by_wall(desk.width, desk.depth + 0.06, desk.height + 0.4, clear=0.7)
         if pose is None:
             if not (pose := space.in_open(desk.width, desk.depth + 0.8, 1.0, askew=0.05)):
                 continue
             pose = pose.at(y=0.4)
-            if dice.chance(0.3):
-                divider = Shape(None, desk.width, 0.05, dice(1.1, 1.6))
+            if rng.chance(0.3):
+                divider = Shape(None, desk.width, 0.05, rng(1.1, 1.6))
                 room.put(divider.slab(0, divider.height), pose.at(y=desk.depth / 2 + 0.03))
         room.put(desk, pose)
-        strew(room, desk, pose, dice(2, 7))
-        screens, width = dice.pick(0, 1, 1, int(desk.width / 0.6)), dice(0.42, 0.62)
+        strew(room, desk, pose, rng(2, 7))
+        screens, width = rng.pick(0, 1, 1, int(desk.width / 0.6)), rng(0.42, 0.62)
         for x in spread(screens * width, screens):
-            place = pose.at(x, desk.depth / 2 - 0.2, desk.top or 0.75, dice.around(0.2) - x)
-            room.put(clutter.screen(dice, width), place)
-        if dice.chance(0.4):
-            x = dice.pick(-1, 1) * (desk.width / 2 - 0.3)
+            place = pose.at(x, desk.depth / 2 - 0.2, desk.top or 0.75, rng.around(0.2) - x)
+            room.put(room.vary(household.screen(rng, width), fitted=True), place)
+        if rng.chance(0.2):
+            x = rng.pick(-1, 1) * (desk.width / 2 - 0.15)
+            place = pose.at(x, desk.depth / 2 - 0.22, desk.top or 0.75, -x * rng.random())
+            room.put(room.vary(household.desk_lamp(rng), fitted=True), place)
+        if rng.chance(0.4):
+            x = rng.pick(-1, 1) * (desk.width / 2 - 0.3)
             bulky = [part for part in desk.parts if min(part.width, part.depth, part.height) > 0.3]
             if not bulky:
-                room.put(furniture.pedestal(dice), pose.at(x, -0.05))
-        for _ in range(dice.count(0.8 * room.mess)):
-            below = dice.choices((clutter.boxes, clutter.heap, furniture.trash_can), (2, 2, 1))[0](
-                dice
+                room.put(furniture.pedestal(rng), pose.at(x, -0.05))
+        for _ in range(rng.count(0.8 * room.mess)):
+            below = rng.choices((clutter.boxes, clutter.heap, household.trash_can), (2, 2, 1))[0](
+                rng
             )
             if below.height < 0.65:
-                room.put(below, pose.at(dice.around(desk.width / 2 - 0.25), dice.around(0.15)))
+                room.put(below, pose.at(rng.around(desk.width / 2 - 0.25), rng.around(0.15)))
         for x in spread(desk.width, max(1, int(desk.width / 1.2))):
-            if dice.chance(0.9):
-                edge = pose.at(x + dice.around(0.2), -desk.depth / 2, yaw=math.pi)
-                _seat(space, chair, edge, dice(0.3, 1.3))
+            if rng.chance(0.9):
+                edge = pose.at(x + rng.around(0.2), -desk.depth / 2, yaw=math.pi)
+                _seat(space, chair, edge, rng(0.3, 1.3))
 
 
 def _beside(space: Space, shape: Shape, pose: Pose, side: int, piece: Shape) -> None:
     """A small piece next to a large one, often with a lamp."""
-    room, dice = space.room, space.dice
-    x = side * ((shape.width + piece.width) / 2 + dice(0.05, 0.15))
+    room, rng = space.room, space.rng
+    x = side * ((shape.width + piece.width) / 2 + rng(0.05, 0.15))
     place = pose.at(x, (shape.depth - piece.depth) / 2 - 0.04)
     if space.claim(place, piece.width, piece.depth, piece.height):
         room.put(piece, place)
         strew(room, piece, place, 5)
-        if dice.chance(0.5):
-            room.put(clutter.lamp(dice, dice(0.4, 0.7)), place.at(y=0.05, z=piece.height))
+        if rng.chance(0.5):
+            room.put(
+                room.vary(household.table_lamp(rng), fitted=True), place.at(y=0.05, z=piece.height)
+            )
 
 
 def sleeping(space: Space, count: int = 1) -> None:
-    room, dice = space.room, space.dice
-    bed, night_stand = room.vary(seating.bed(dice)), furniture.night_stand(dice)
+    room, rng = space.room, space.rng
+    bed, night_stand = room.vary(seating.bed(rng)), room.vary(furniture.night_stand(rng))
     for _ in range(count):
-        if bed.width < 1.15 and dice.chance(0.6):
+        if bed.width < 1.15 and rng.chance(0.6):
             pose = space.by_wall(bed.depth + 0.1, bed.width + 0.1, bed.height)
-            pose = pose and pose.at(yaw=dice.pick(-QUARTER, QUARTER))
+            pose = pose and pose.at(yaw=rng.pick(-QUARTER, QUARTER))
         else:
             pose = space.by_wall(bed.width + 0.08, bed.depth + 0.12, bed.height, clear=0.3)
         if pose is None:
@@ -157,62 +167,62 @@ def sleeping(space: Space, count: int = 1) -> None:
         strew(room, bed, pose, 0.4)
         if bed.top:
             pillows = 1 if bed.width < 1.2 else 2
-            for y in dice.pick((0.25,), (0.25,), (0.22, 0.42)):
+            for y in rng.pick((0.25,), (0.25,), (0.22, 0.42)):
                 for x in spread(bed.width - 0.1, pillows):
-                    place = pose.at(x, bed.depth / 2 - y, bed.top, dice.around(0.2))
-                    room.put(clutter.pillow(dice, dice(0.5, 0.7)), place)
+                    place = pose.at(x, bed.depth / 2 - y, bed.top, rng.around(0.2))
+                    room.put(household.pillow(rng, rng(0.5, 0.7)), place)
         for side in (-1, 1):
-            if dice.chance(0.65):
+            if rng.chance(0.65):
                 _beside(space, bed, pose, side, night_stand)
 
 
 def lounging(space: Space) -> None:
     """A sofa or two armchairs, a low table, and more seats round it."""
-    room, dice = space.room, space.dice
-    sofa, armchair = room.vary(seating.sofa(dice)), room.vary(seating.armchair(dice))
+    room, rng = space.room, space.rng
+    sofa, armchair = room.vary(seating.sofa(rng)), room.vary(seating.armchair(rng))
     size = (sofa.width, sofa.depth + 0.12, sofa.height)
-    pose = space.by_wall(*size) if dice.chance(0.7) else None
-    if not (pose := pose or space.in_open(*size, askew=0.15)):
+    pose = space.by_wall(*size) if rng.chance(0.7) else None
+    if not (pose := pose or space.in_open(*size, askew=0.3)):
         return
-    if dice.chance(0.75):
+    if rng.chance(0.75):
         room.put(sofa, pose)
-        for _ in range(dice.count(1.2 * room.mess)):
-            spot = (dice.around(sofa.width / 2 - 0.35), sofa.depth / 2 - 0.42, 0.42)
-            cushion = dice.pick(clutter.pillow(dice, dice(0.35, 0.5)), clutter.heap(dice))
-            room.put(cushion, pose.at(*spot, dice.around(0.6)))
+        for _ in range(rng.count(1.2 * room.mess)):
+            spot = (rng.around(sofa.width / 2 - 0.35), sofa.depth / 2 - 0.42, 0.42)
+            cushion = rng.pick(household.pillow(rng, rng(0.35, 0.5)), clutter.heap(rng))
+            room.put(cushion, pose.at(*spot, rng.around(0.6)))
     else:
         for x in spread(max(sofa.width, 2 * armchair.width + 0.03), 2):
-            room.put(armchair, pose.at(x, yaw=-x * dice(0, 0.6)))
-    table = room.vary(dice.pick(*[furniture.coffee_table] * 5, seating.ottoman)(dice))
-    middle = pose.at(dice.around(0.2), -(sofa.depth + table.depth) / 2 - dice(0.25, 0.5))
-    if dice.chance(0.8) and space.claim(middle, table.width, table.depth, table.height):
+            room.put(armchair, pose.at(x, yaw=-x * rng(0, 0.6)))
+    table = room.vary(rng.pick(*[furniture.coffee_table] * 5, seating.ottoman)(rng))
+    middle = pose.at(rng.around(0.2), -(sofa.depth + table.depth) / 2 - rng(0.25, 0.5))
+    if rng.chance(0.8) and space.claim(middle, table.width, table.depth, table.height):
         room.put(table, middle)
         strew(room, table, middle)
     for turn in (QUARTER, -QUARTER, math.pi):
-        seat = sofa if dice.chance(0.2) else armchair
+        seat = sofa if rng.chance(0.2) else armchair
         away = (table.depth if turn == math.pi else table.width) / 2 + seat.depth / 2
-        place = middle.at(yaw=turn + dice.around(0.4) * dice.random()).at(y=away + dice(0.3, 0.7))
-        if dice.chance(0.4) and space.claim(place, seat.width, seat.depth, seat.height):
+        place = middle.at(yaw=turn + rng.around(0.4) * rng.random()).at(y=away + rng(0.3, 0.7))
+        if rng.chance(0.4) and space.claim(place, seat.width, seat.depth, seat.height):
             room.put(seat, place)
     for side in (-1, 1):
-        if dice.chance(0.3):
-            _beside(space, sofa, pose, side, room.vary(furniture.end_table(dice)))
+        if rng.chance(0.3):
+            _beside(space, sofa, pose, side, room.vary(furniture.end_table(rng)))
 
 
 def watching(space: Space) -> None:
-    dice = space.dice
-    if dice.chance(0.3):
+    rng = space.rng
+    if rng.chance(0.3):
         hang(space, fixtures.television, 0.9, 1.4)
-    elif placed := stand(space, dice.pick(furniture.tv_stand, furniture.dresser)):
+    elif placed := stand(space, rng.pick(furniture.tv_stand, furniture.dresser)):
         shape, pose = placed
-        space.room.put(clutter.screen(dice, dice(0.7, 1.25)), pose.at(z=shape.height))
+        space.room.put(household.screen(rng, rng(0.7, 1.25)), pose.at(z=shape.height))
 
 
 def stacks(space: Space) -> None:
     """A library's bookshelves, back to back in the open."""
-    dice = space.dice
-    shelves = furniture.bookshelf(dice, dice(1.5, 3.8))
-    for _ in range(dice.randint(1, 3)):
+    rng = space.rng
+    shelves = furniture.bookshelf(rng, rng(1.5, 3.8))
+    for _ in range(rng.randint(1, 3)):
         if pose := space.in_open(shelves.width, 2 * shelves.depth + 1.2, 2.2, askew=0):
             space.walkways.append(space.taken.pop())
             space.block(pose, shelves.width, 2 * shelves.depth, shelves.height)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, seating
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
 from sparse_cmr3d.data.rooms.layout import building, plumbing
 from sparse_cmr3d.data.rooms.layout import groups as group
 from sparse_cmr3d.data.rooms.layout.placing import Maker, hang, loose, row, stand
@@ -14,23 +14,23 @@ def some(space: Space, *makers: tuple[Maker, float]) -> None:
     """Stand each kind of piece by a wall, about so many times in a room of common size."""
     scale = max(space.area / 13, 1) ** 0.5
     for make, mean in makers:
-        for _ in range(int(mean * scale + space.dice.random())):
+        for _ in range(int(mean * scale + space.rng.random())):
             stand(space, make)
 
 
 def _beds(space: Space) -> None:
-    group.sleeping(space, 2 if space.area > 14 and space.dice.chance(0.5) else 1)
+    group.sleeping(space, 2 if space.area > 14 and space.rng.chance(0.5) else 1)
 
 
 def bedroom(space: Space) -> None:
-    dice = space.dice
-    if dice.chance(0.4):
+    rng = space.rng
+    if rng.chance(0.4):
         building.closet(space)
-    if dice.chance(0.7):
-        group.workplaces(space, dice.pick(1, 1, 2))
-    if dice.chance(0.4):
+    if rng.chance(0.7):
+        group.workplaces(space, rng.pick(1, 1, 2))
+    if rng.chance(0.4):
         group.watching(space)
-    some(space, (furniture.dresser, 0.6), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
+    some(space, (furniture.dresser, 0.8), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
     some(space, (furniture.bookshelf, 0.3), (seating.chair, 0.4), (furniture.shelf, 0.25))
     some(
         space,
@@ -41,13 +41,13 @@ def bedroom(space: Space) -> None:
 
 
 def living_room(space: Space) -> None:
-    dice = space.dice
+    rng = space.rng
     group.lounging(space)
-    if dice.chance(0.7):
+    if rng.chance(0.7):
         group.watching(space)
-    if dice.chance(0.4):
+    if rng.chance(0.4):
         group.dining(space)
-    if dice.chance(0.2):
+    if rng.chance(0.2):
         group.workplaces(space)
     some(space, (furniture.bookshelf, 0.5), (furniture.cabinet, 0.4), (seating.chair, 0.5))
     some(space, (furniture.side_table, 0.25), (furniture.shelf, 0.3), (furniture.piano, 0.08))
@@ -55,79 +55,82 @@ def living_room(space: Space) -> None:
 
 
 def lounge(space: Space) -> None:
-    dice = space.dice
-    for _ in range(dice.pick(0, 1, 1, 2)):
+    rng = space.rng
+    for _ in range(rng.pick(0, 1, 1, 2)):
         group.lounging(space)
-    group.dining(space, dice.count(space.area / 20))
-    if dice.chance(0.6):
-        row(space, dice.pick(seating.armchair, seating.armchair, seating.side_chair), 5)
-    if dice.chance(0.15):
+    group.dining(space, rng.count(space.area / 20))
+    if rng.chance(0.6):
+        row(space, rng.pick(seating.armchair, seating.armchair, seating.side_chair), 5)
+    if rng.chance(0.15):
         plumbing.island(space)
     some(space, (furniture.end_table, 0.8), (seating.bench, 0.2), (seating.armchair, 0.8))
     some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1), (clutter.stairs, 0.06))
 
 
 def kitchen(space: Space) -> None:
-    dice, before = space.dice, len(space.room.items)
+    rng, before = space.rng, len(space.room.items)
     plumbing.kitchen_run(space)
-    if dice.chance(0.6):
-        plumbing.kitchen_run(space, sink=False, appliances=dice.chance(0.4))
+    if rng.chance(0.6):
+        plumbing.kitchen_run(space, sink=False, appliances=rng.chance(0.4))
     if all(item.label != "refrigerator" for item in space.room.items[before:]):
         some(space, (furniture.refrigerator, 0.95))
-    if dice.chance(0.25):
+    if all(item.label != "stove" for item in space.room.items[before:]):
+        some(space, (household.stove, 0.7))
+    if rng.chance(0.25):
         plumbing.island(space)
-    if dice.chance(0.55):
+    if rng.chance(0.55):
         group.dining(space)
-    some(space, (furniture.trash_can, 0.7), (furniture.shelf, 0.2), (furniture.cabinet, 0.2))
+    some(space, (household.trash_can, 0.7), (furniture.shelf, 0.2), (furniture.cabinet, 0.2))
 
 
 def _bath(space: Space) -> None:
-    if space.dice.chance(0.92):
+    if space.rng.chance(0.92):
         plumbing.bathing(space)
     plumbing.washing(space)
     plumbing.lavatory(space)
 
 
 def bathroom(space: Space) -> None:
-    for _ in range(space.dice.count(1.5)):
+    some(space, (household.washer, 0.35))
+    for _ in range(space.rng.count(1.5)):
         hang(space, fixtures.towel, 0.6, 1.2)
 
 
 def restroom(space: Space) -> None:
-    (plumbing.stalls if space.dice.chance(0.7) else plumbing.lavatory)(space)
-    plumbing.washing(space, space.dice.pick(1, 2, 2, 3))
-    some(space, (furniture.trash_can, 0.7))
+    (plumbing.stalls if space.rng.chance(0.7) else plumbing.lavatory)(space)
+    plumbing.washing(space, space.rng.pick(1, 2, 2, 3))
+    some(space, (household.trash_can, 0.7))
 
 
 def office(space: Space) -> None:
-    dice = space.dice
-    group.workplaces(space, 1 + dice.count(space.area / 14))
-    if dice.chance(0.3):
+    rng = space.rng
+    group.workplaces(space, 1 + rng.count(space.area / 14))
+    if rng.chance(0.3):
         group.dining(space)
     some(space, (furniture.file_cabinet, 1.0), (furniture.cabinet, 0.5), (seating.chair, 0.7))
     some(space, (furniture.bookshelf, 0.7), (furniture.shelf, 0.3), (furniture.side_table, 0.4))
-    if dice.chance(0.25):
-        row(space, dice.pick(furniture.file_cabinet, furniture.bookshelf, furniture.cabinet), 3)
-    for _ in range(dice.count(0.25)):
+    if rng.chance(0.25):
+        row(space, rng.pick(furniture.file_cabinet, furniture.bookshelf, furniture.cabinet), 3)
+    for _ in range(rng.count(0.25)):
         hang(space, furniture.wall_cabinet, 1.25, 1.6)
     some(
-        space, (seating.sofa, 0.12), (furniture.trash_can, 0.5), (furniture.spare_refrigerator, 0.1)
+        space, (seating.sofa, 0.12), (household.trash_can, 0.5), (furniture.spare_refrigerator, 0.1)
     )
-    for _ in range(dice.count(0.6)):
+    for _ in range(rng.count(0.6)):
         loose(space, seating.office_chair)
 
 
 def meeting_room(space: Space) -> None:
     group.meeting(space)
-    if space.dice.chance(0.35):
+    if space.rng.chance(0.35):
         row(space, seating.side_chair, 6)
-    if space.dice.chance(0.4):
+    if space.rng.chance(0.4):
         hang(space, fixtures.television, 1.0, 1.4)
     some(space, (furniture.cabinet, 0.3), (furniture.side_table, 0.3))
 
 
 def classroom(space: Space) -> None:
-    if space.dice.chance(0.65):
+    if space.rng.chance(0.65):
         group.ranks(space)
     else:
         group.dining(space, 2 + int(space.area / 18))
@@ -135,40 +138,40 @@ def classroom(space: Space) -> None:
 
 
 def library(space: Space) -> None:
-    dice = space.dice
-    if dice.chance(0.6):
+    rng = space.rng
+    if rng.chance(0.6):
         group.stacks(space)
-    for _ in range(dice.randint(1, 3)):
-        stand(space, lambda dice: furniture.bookshelf(dice, dice(0.9, 4.0)))
-    group.dining(space, dice.count(1))
+    for _ in range(rng.randint(1, 3)):
+        stand(space, lambda rng: furniture.bookshelf(rng, rng(0.9, 4.0)))
+    group.dining(space, rng.count(1))
     some(space, (seating.armchair, 0.7))
 
 
 def hallway(space: Space) -> None:
-    for _ in range(space.dice.count(1.5)):
+    for _ in range(space.rng.count(1.5)):
         building.door(space)
-    if space.dice.chance(0.3):
+    if space.rng.chance(0.3):
         row(space, seating.chair, 4)
     some(space, (seating.bench, 0.3), (furniture.side_table, 0.3), (furniture.cabinet, 0.2))
     some(space, (clutter.stairs, 0.2))
 
 
 def utility_room(space: Space) -> None:
-    dice = space.dice
-    if dice.chance(0.35):
-        row(space, furniture.washer, 5)
+    rng = space.rng
+    if rng.chance(0.5):
+        row(space, household.washer, 5)
     else:
         some(space, (clutter.copier, 1.2), (furniture.file_cabinet, 0.4))
-    if dice.chance(0.55):
-        plumbing.kitchen_run(space, sink=dice.chance(0.35), appliances=False)
-    if dice.chance(0.4):
-        row(space, furniture.trash_can, 3)
+    if rng.chance(0.55):
+        plumbing.kitchen_run(space, sink=rng.chance(0.35), appliances=False)
+    if rng.chance(0.4):
+        row(space, household.trash_can, 3)
     some(space, (furniture.shelf, 0.9), (furniture.cabinet, 0.5), (furniture.side_table, 0.5))
 
 
 def studio(space: Space) -> None:
     kitchen(space)
-    if space.dice.chance(0.6):
+    if space.rng.chance(0.6):
         group.sleeping(space)
     living_room(space)
 
@@ -184,8 +187,8 @@ class Kind(NamedTuple):
 
 
 BATHROOM = Kind(bathroom, 12, (2.2, 3.5), (1.5, 2.4), True, 0.15, _bath)
-KITCHEN = Kind(kitchen, 8, (2.8, 5.5), (2.2, 4.2), True, 0.4)
-BEDROOM = Kind(bedroom, 17, (3.3, 6.2), (2.8, 4.4), True, 0.85, _beds)
+KITCHEN = Kind(kitchen, 10, (2.8, 5.5), (2.2, 4.2), True, 0.4)
+BEDROOM = Kind(bedroom, 19, (3.3, 6.2), (2.8, 4.4), True, 0.85, _beds)
 KINDS = (
     BATHROOM,
     KITCHEN,

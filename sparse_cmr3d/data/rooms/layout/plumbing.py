@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, seating
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
 from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Pose, Shape, spread
 from sparse_cmr3d.data.rooms.layout.placing import stand, strew
 from sparse_cmr3d.data.rooms.layout.room import Space
@@ -12,10 +12,10 @@ class _Run:
     """Fitted units of one make. Round a corner, they may count as the same objects."""
 
     def __init__(self, space: Space) -> None:
-        self.space, self.room, self.dice = space, space.room, space.dice
-        self.depth, self.top = self.dice(0.6, 0.68), self.dice(0.86, 0.94)
-        self.upper, self.rise = self.dice(1.3, 1.5), self.dice(0.6, 1.0)
-        self.has_cupboards, self.boxed_in = self.dice.chance(0.8), self.dice.chance(0.3)
+        self.space, self.room, self.rng = space, space.room, space.rng
+        self.depth, self.top = self.rng(0.6, 0.68), self.rng(0.86, 0.94)
+        self.upper, self.rise = self.rng(1.3, 1.5), self.rng(0.6, 1.0)
+        self.has_cupboards, self.boxed_in = self.rng.chance(0.8), self.rng.chance(0.3)
         self.joined: dict[str, int] = {}
 
     def _put(self, tier: str, shape: Shape, pose: Pose) -> None:
@@ -23,26 +23,26 @@ class _Run:
 
     def base(self, pose: Pose, width: float, sink: bool) -> None:
         """Cabinets under a worktop."""
-        room, dice, depth = self.room, self.dice, self.depth
-        units = furniture.base_units(dice, width, depth - 0.04, self.top - 0.04)
+        room, rng, depth = self.room, self.rng, self.depth
+        units = furniture.base_units(rng, width, depth - 0.04, self.top - 0.04)
         self._put("base", units, pose.at(y=0.02))
-        worktop, surface = fixtures.worktop(dice, width, depth), pose.at(z=self.top)
-        if width < 0.9 and dice.chance(0.6):
+        worktop, surface = fixtures.worktop(rng, width, depth), pose.at(z=self.top)
+        if width < 0.9 and rng.chance(0.6):
             room.put(replace(worktop, label=None), surface)
         else:
             self._put("worktop", room.vary(worktop, fitted=True), surface)
         strew(room, worktop, surface.at(y=0.08), 3.5)
-        if dice.chance(0.5):
-            room.put(clutter.appliance(dice), surface.at(dice.around(width / 2 - 0.2), 0.08))
+        if rng.chance(0.5):
+            room.put(clutter.appliance(rng), surface.at(rng.around(width / 2 - 0.2), 0.08))
         if sink and width > 0.95:
-            place = surface.at(dice.around(width / 2 - 0.47))
-            _lean_over(self.space, fixtures.inset_sink(dice, True), place)
+            place = surface.at(rng.around(width / 2 - 0.47))
+            _lean_over(self.space, fixtures.inset_sink(rng, True), place)
 
     def cupboards(self, pose: Pose, width: float, z: float) -> None:
         """Over the base units that would stand at ``pose``."""
         height = min(self.upper + self.rise, self.room.height) - z
         if self.has_cupboards and height > 0.2:
-            units = furniture.carcass(self.dice, "cabinet", width, self.depth - 0.3, height)
+            units = furniture.carcass(self.rng, "cabinet", width, self.depth - 0.3, height)
             self._put("cupboards", units, pose.at(y=0.15, z=z))
             if self.boxed_in and (gap := self.room.height - z - height) > 0.05:
                 soffit = Shape(None, width, units.depth + 0.06, gap).slab(z + height, gap)
@@ -50,25 +50,25 @@ class _Run:
 
     def cooker(self, pose: Pose, stove: Shape) -> None:
         self.room.put(stove, pose.at(y=(self.depth - stove.depth) / 2))
-        hood = Shape(None, stove.width, 0.46, 0.4).slab(0, self.dice(0.12, 0.42))
-        self.room.put(hood, pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.dice(-0.02, 0.1)))
+        hood = Shape(None, stove.width, 0.46, 0.4).slab(0, self.rng(0.12, 0.42))
+        self.room.put(hood, pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.rng(-0.02, 0.1)))
         self.joined.pop("base", None)
-        if self.dice.chance(0.5):
+        if self.rng.chance(0.5):
             self.joined.pop("worktop", None)
 
 
 def _lean_over(space: Space, basin: Shape, pose: Pose) -> None:
     """Put in a basin, which whoever scans will probably step up to."""
     space.room.put(basin, pose)
-    if space.dice.chance(0.8):
-        spot = pose.at(space.dice.around(0.3), -basin.depth / 2 - space.dice(0.15, 0.4))
+    if space.rng.chance(0.8):
+        spot = pose.at(space.rng.around(0.3), -basin.depth / 2 - space.rng(0.15, 0.4))
         space.sights.append((spot, pose._replace(z=0.3)))
 
 
 def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> None:
     """Units along a wall, from a refrigerator past a stove, and perhaps round the corner."""
-    room, dice, run = space.room, space.dice, _Run(space)
-    length = min(dice(1.5, 4.2), max(space.width, space.depth))
+    room, rng, run = space.room, space.rng, _Run(space)
+    length = min(rng(1.5, 4.2), max(space.width, space.depth))
     while not (pose := space.by_wall(length, run.depth, 2.2, clear=0.7)):
         if (length := length - 0.45) < 0.9:
             return
@@ -79,34 +79,37 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
         left -= width
         return pose.at(way * (left + width / 2 - length / 2))
 
-    if appliances and left > 2.0 and dice.chance(0.6):
-        fridge = room.vary(furniture.refrigerator(dice))
+    if appliances and left > 2.0 and rng.chance(0.6):
+        fridge = room.vary(furniture.refrigerator(rng))
         place = take(min(fridge.width, 1.0) + 0.05)
         room.put(fridge, place.at(y=(run.depth - fridge.depth) / 2 - 0.04))
-        if fridge.height < 1.8 and dice.chance(0.5):
+        if fridge.height < 1.8 and rng.chance(0.5):
             run.cupboards(place, fridge.width, 1.85)
-        if dice.chance(0.3):  # in a niche
+        if rng.chance(0.3):  # in a niche
             sides = Shape(None, fridge.width, run.depth, 2.2)
             room.put(sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2), place)
-    if left > 2.0 and dice.chance(0.2):
-        larder = furniture.carcass(dice, "cabinet", dice(0.45, 0.8), run.depth, dice(2.0, 2.3))
+    if left > 2.0 and rng.chance(0.2):
+        larder = furniture.carcass(rng, "cabinet", rng(0.45, 0.8), run.depth, rng(2.0, 2.3))
         room.put(larder, take(larder.width))
     run.cupboards(pose.at(way * (left - length) / 2), left, run.upper)
-    if appliances and left > 2.1 and dice.chance(0.6):
-        if dice.chance(0.6):
-            width = dice(0.35, min(left - 1.7, 1.0))
+    if appliances and left > 1.5 and rng.chance(0.85):
+        if left > 2.2 and rng.chance(0.7):
+            width = rng(0.35, min(left - 1.8, 1.0))
             run.base(take(width), width, sink=False)
-        stove = fixtures.stove(dice)
+        stove = room.vary(household.stove(rng), fitted=True)
         run.cooker(take(stove.width), stove)
+    if left > 1.8 and rng.chance(0.15):
+        washer = household.washer(rng, loads_from_top=0)
+        room.put(washer, take(washer.width + 0.02))
     width = left
     run.base(take(width), width, sink)
 
-    wing = dice(0.7, 2.2)
+    wing = rng(0.7, 2.2)
     corner = pose.at(way * (run.depth - length) / 2, -(run.depth + wing) / 2, yaw=way * QUARTER)
-    if dice.chance(0.65):
+    if rng.chance(0.65):
         space.walkways.pop()
         if space.claim(corner, wing, run.depth, 2.2):
-            run.joined = {tier: whole for tier, whole in run.joined.items() if dice.chance(0.6)}
+            run.joined = {tier: whole for tier, whole in run.joined.items() if rng.chance(0.6)}
             run.base(corner, wing, sink=False)
             if not space.holds(corner.at(y=run.depth / 2 + 0.3)):
                 run.cupboards(corner, wing, run.upper)
@@ -115,72 +118,72 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
 
 def island(space: Space) -> None:
     """Or a reception desk."""
-    room, dice = space.room, space.dice
-    run, width = _Run(space), dice(1.1, 2.6)
-    run.depth, run.top = dice(0.6, 0.95), dice(0.88, 1.1)
+    room, rng = space.room, space.rng
+    run, width = _Run(space), rng(1.1, 2.6)
+    run.depth, run.top = rng(0.6, 0.95), rng(0.88, 1.1)
     if pose := space.in_open(width + 0.3, run.depth + 0.7, run.top, askew=0):
-        run.base(pose, width, sink=dice.chance(0.2))
-        stool = seating.stool(dice)
-        for x in spread(width, dice.pick(0, 0, 2, 3)):
+        run.base(pose, width, sink=rng.chance(0.2))
+        stool = room.vary(seating.stool(rng))
+        for x in spread(width, rng.pick(0, 0, 2, 3)):
             room.put(stool, pose.at(x, run.depth / 2 + 0.25))
 
 
 def washing(space: Space, basins: int = 1) -> None:
     """Wash basins, on the wall or in a vanity, under a mirror."""
-    room, dice = space.room, space.dice
-    if dice.chance(0.35):
-        sink = room.vary(fixtures.wall_sink(dice))
+    room, rng = space.room, space.rng
+    if rng.chance(0.35):
+        sink = room.vary(fixtures.wall_sink(rng))
         width, depth = basins * (sink.width + 0.1), sink.depth
         if not (pose := space.by_wall(width, depth, 1.9, clear=0.25)):
             return
         for x in spread(width, basins):
             _lean_over(space, sink, pose.at(x))
     else:
-        width, depth, top = basins * dice.skewed(0.62, 1.5), dice(0.5, 0.6), dice(0.78, 0.9)
+        width, depth, top = basins * rng.skewed(0.62, 1.5), rng(0.5, 0.6), rng(0.78, 0.9)
         if not (pose := space.by_wall(width, depth, 1.9, clear=0.25)):
             return
-        worktop = fixtures.worktop(dice, width, depth)
-        if dice.chance(0.9 if basins == 1 else 0.3):
-            vanity = furniture.base_units(dice, width, depth - 0.03, top - 0.04)
-            if width < 1.2 or dice.chance(0.7):
+        worktop = fixtures.worktop(rng, width, depth)
+        if rng.chance(0.9 if basins == 1 else 0.3):
+            vanity = furniture.base_units(rng, width, depth - 0.03, top - 0.04)
+            if width < 1.2 or rng.chance(0.7):
                 vanity.parts += [part._replace(z=part.z + top) for part in worktop.parts]
                 worktop.parts = []
             room.put(vanity, pose)
         room.put(worktop, pose.at(z=top))
         strew(room, worktop, pose.at(z=top), 3)
-        sink = fixtures.inset_sink(dice, False)
+        sink = fixtures.inset_sink(rng, False)
         for x in spread(width, basins):
             _lean_over(space, sink, pose.at(x, z=top))
-    if dice.chance(0.8):
-        mirror = fixtures.mirror(dice)
-        room.put(mirror, pose.at(y=(depth - mirror.depth) / 2, z=dice(1.0, 1.2)))
+    if rng.chance(0.8):
+        mirror = fixtures.mirror(rng)
+        room.put(mirror, pose.at(y=(depth - mirror.depth) / 2, z=rng(1.0, 1.2)))
 
 
 def bathing(space: Space) -> None:
     """A bathtub or a shower tray, usually behind a curtain."""
-    room, dice = space.room, space.dice
+    room, rng = space.room, space.rng
     side = int(space.depth < space.width)
-    width = space.length(side) if space.length(side) < 1.75 else dice(1.35, 1.7)
-    if dice.chance(0.78):
-        tub = room.vary(fixtures.bathtub(dice, width - 0.02), fitted=True)
+    width = space.length(side) if space.length(side) < 1.75 else rng(1.35, 1.7)
+    if rng.chance(0.78):
+        tub = room.vary(fixtures.bathtub(rng, width - 0.02), fitted=True)
     else:
-        width = dice(0.8, 1.2)
+        width = rng(0.8, 1.2)
         tub = Shape(None, width, 0.85, 0.12).basin((0, 0, 0), (width, 0.85, 0.12), 0.06, 0.09, 0, 1)
-    if not (pose := space.by_wall(width, tub.depth, 2.0, side=side + dice.pick(0, 2))):
+    if not (pose := space.by_wall(width, tub.depth, 2.0, side=side + rng.pick(0, 2))):
         return
     _lean_over(space, tub, pose)
     for end in (-1, 1):
         place = pose.at(end * (width / 2 + 0.05))
-        if dice.chance(0.6) and space.claim(place, 0.1, tub.depth, room.height):
+        if rng.chance(0.6) and space.claim(place, 0.1, tub.depth, room.height):
             room.put(Shape(None, 0.1, tub.depth, room.height).slab(0, room.height), place)
-    if dice.chance(0.88):
-        rail, front = dice(1.85, 2.1), pose.at(y=-tub.depth / 2 + dice(-0.06, 0.08))
+    if rng.chance(0.88):
+        rail, front = rng(1.85, 2.1), pose.at(y=-tub.depth / 2 + rng(-0.06, 0.08))
         drawn, low = (
-            min(dice.pick(dice(0.25, 0.55), dice.skewed(0.3, 1.6)), width),
-            dice.skewed(0.02, 0.35),
+            min(rng.pick(rng(0.25, 0.55), rng.skewed(0.3, 1.6)), width),
+            rng.skewed(0.02, 0.35),
         )
-        curtain = room.vary(fixtures.curtain(dice, "shower curtain", drawn, rail - low), True)
-        room.put(curtain, front.at(dice.pick(-1, 1) * (width - drawn) / 2, z=low))
+        curtain = room.vary(fixtures.curtain(rng, "shower curtain", drawn, rail - low), True)
+        room.put(curtain, front.at(rng.pick(-1, 1) * (width - drawn) / 2, z=low))
         room.put(Shape(None, width, 0.035, 0.035).slab(0, 0.035), front.at(z=rail))
 
 
@@ -192,22 +195,22 @@ def lavatory(space: Space) -> None:
 
 def stalls(space: Space) -> None:
     """A public toilet's row of cubicles."""
-    room, dice = space.room, space.dice
-    pitch, depth, toilet = dice(0.85, 1.15), dice(1.3, 1.6), room.vary(fixtures.toilet(dice))
-    for count in range(dice.randint(1, 4), 0, -1):
+    room, rng = space.room, space.rng
+    pitch, depth, toilet = rng(0.85, 1.15), rng(1.3, 1.6), room.vary(fixtures.toilet(rng))
+    for count in range(rng.randint(1, 4), 0, -1):
         if pose := space.by_wall(count * pitch, depth, 0.9, clear=0.6):
             space.walkways.append(space.taken.pop())
             break
     else:
         return
-    low, height = dice(0.15, 0.3), dice(1.5, 1.8)
+    low, height = rng(0.15, 0.3), rng(1.5, 1.8)
     panel = Shape(None, 0.04, depth, height).slab(low, height)
     room.put(panel, pose.at(-count * pitch / 2))
     for x in spread(count * pitch, count):
         room.put(toilet, pose.at(x, (depth - toilet.depth) / 2))
         room.put(panel, pose.at(x + pitch / 2))
-        room.put(fixtures.wall_box(dice), pose.at(x + pitch / 2 - 0.08, 0, 0.6, -QUARTER))
-        swing = dice.pick(-1, 1) * dice(1.1, 1.55)
+        room.put(fixtures.wall_box(rng), pose.at(x + pitch / 2 - 0.08, 0, 0.6, -QUARTER))
+        swing = rng.pick(-1, 1) * rng(1.1, 1.55)
         hinge = pose.at(x - pitch / 2 + 0.08, -depth / 2, low, swing)
-        room.put(fixtures.door_leaf(dice, 0.62, height), hinge.at(0.31))
+        room.put(fixtures.door_leaf(rng, 0.62, height), hinge.at(0.31))
         space.sights.append((pose.at(x, -depth / 2), pose.at(x, depth / 2)))

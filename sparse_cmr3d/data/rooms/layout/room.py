@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_cmr3d.data.rooms.catalog.meshes import Library
-from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Dice, Part, Pose, Shape, spread
+from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Part, Pose, Rng, Shape, spread
 from sparse_cmr3d.data.rooms.sensor.surfaces import PART
 
 Bounds = tuple[float, float, float, float, float, float]  # x, y and z, each from and to
@@ -24,11 +24,11 @@ class Item(NamedTuple):
 class Room:
     """Everything in one scan: one or more rectangular spaces and the items in them."""
 
-    def __init__(self, dice: Dice, library: Library, clutter: float) -> None:
-        self.dice, self.library = dice, library
-        self.mess = clutter * dice.skewed(0.3, 3.4)
-        self.height = dice.skewed(2.35, 3.3)
-        self.has_ceiling = dice.chance(0.4)  # in the scan: most people never point the camera up
+    def __init__(self, rng: Rng, library: Library, clutter: float) -> None:
+        self.rng, self.library = rng, library
+        self.mess = clutter * rng.skewed(0.3, 3.4)
+        self.height = rng.skewed(2.35, 3.3)
+        self.has_ceiling = rng.chance(0.4)  # in the scan: most people never point the camera up
         self.spaces: list[Space] = []
         self.items: list[Item] = []
 
@@ -40,7 +40,7 @@ class Room:
 
     def vary(self, shape: Shape, fitted: bool = False) -> Shape:
         """The shape, or a mesh in its stead: of about its own size, or the shape's if fitted."""
-        return self.library.substitute(shape, fitted, self.dice)
+        return self.library.substitute(shape, fitted, self.rng)
 
     def parts(self) -> tuple[np.ndarray, np.ndarray]:
         """(P,) `PART` records in the room's axes, and the item that each belongs to."""
@@ -74,7 +74,7 @@ class Space:
     """A rectangle of floor between four walls, which are numbered counter-clockwise."""
 
     def __init__(self, room: Room, center: Pose, width: float, depth: float) -> None:
-        self.room, self.dice, self.center = room, room.dice, center
+        self.room, self.rng, self.center = room, room.rng, center
         self.width, self.depth, self.area = width, depth, width * depth
         self.entered = True  # or only glimpsed through a door
         self.inside = bounds(center, width + 0.04, depth + 0.04, room.height)
@@ -138,13 +138,13 @@ class Space:
         side: int | None = None,
     ) -> Pose | None:
         """Claim a place with its back to a wall and ``clear`` metres of free floor before it."""
-        dice = self.dice
+        rng = self.rng
         for _ in range(TRIES):
-            chosen = dice.pick(0, 1, 2, 3) if side is None else side
+            chosen = rng.pick(0, 1, 2, 3) if side is None else side
             slack = (self.length(chosen) - width) / 2
             if slack < -0.005:
                 continue
-            along = max(-slack, min(slack, dice.around(slack * (1 if z else 1.5))))
+            along = max(-slack, min(slack, rng.around(slack * (1 if z else 1.5))))
             pose = self.wall(chosen).at(along, -depth / 2, z)
             if not self.is_free(box := bounds(pose, width, depth, height)):
                 continue
@@ -159,13 +159,13 @@ class Space:
 
     def in_open(self, width: float, depth: float, height: float, askew: float = 0.1) -> Pose | None:
         """Claim a place anywhere, square to the walls but for the share that is ``askew``."""
-        dice = self.dice
+        rng = self.rng
         for _ in range(TRIES):
-            side = dice.randrange(4)
+            side = rng.randrange(4)
             x, y = self.length(side) - width, self.length(side + 1) - depth
-            turn = dice.around(math.pi if dice.chance(askew) else 0.03)
+            turn = rng.around(math.pi if rng.chance(askew) else 0.03)
             pose = self.center.at(yaw=side * QUARTER)
-            pose = pose.at(dice.around(x / 2), dice.around(y / 2), yaw=turn)
+            pose = pose.at(rng.around(x / 2), rng.around(y / 2), yaw=turn)
             if self.claim(pose, width, depth, height):
                 return pose
         return None
@@ -181,7 +181,7 @@ class Space:
     def standing_spots(self) -> list[Pose]:
         """Places to hold a camera: over free floor if there is any, else over low furniture."""
         x, y = max(self.width / 2 - 0.35, 0.1), max(self.depth / 2 - 0.35, 0.1)
-        spots = [self.center.at(self.dice.around(x), self.dice.around(y)) for _ in range(40)]
+        spots = [self.center.at(self.rng.around(x), self.rng.around(y)) for _ in range(40)]
         for above in (0.3, 1.1):
             blocked = [box for box in self.taken if box[5] > above]
             free = [

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from sparse_cmr3d.data.rooms.catalog.parts import SHELL, TOP, Dice
+from sparse_cmr3d.data.rooms.catalog.parts import SHELL, TOP, Rng
 from sparse_cmr3d.data.rooms.layout.room import Room
 from sparse_cmr3d.data.rooms.sensor.surfaces import Patches
 
@@ -16,13 +16,13 @@ THIN = 0.05
 
 def lost_legs(room: Room, damage: float) -> np.ndarray:
     """(items,) the height below which each leaves no trace: chrome and black legs often do not."""
-    dice, heights = room.dice, np.full(len(room.items), -1.0)
-    chance = dice.skewed(0.05, 1) * damage
+    rng, heights = room.rng, np.full(len(room.items), -1.0)
+    chance = rng.skewed(0.05, 1) * damage
     for index, (label, _, shape, _) in enumerate(room.items):
-        if label == "chair" and shape.width < 0.7 and dice.chance(chance):
-            heights[index] = dice(0.05, 0.5)
-        elif label in ("table", "desk") and dice.chance(chance / 2):
-            heights[index] = dice(0.05, (shape.top or 0.4) - 0.12)
+        if label == "chair" and shape.width < 0.7 and rng.chance(chance):
+            heights[index] = rng(0.05, 0.5)
+        elif label in ("table", "desk") and rng.chance(chance / 2):
+            heights[index] = rng(0.05, (shape.top or 0.4) - 0.12)
     return heights
 
 
@@ -32,7 +32,7 @@ def reconstruct(
     bare: np.ndarray,
     count: int,
     damage: float,
-    dice: Dice,
+    rng: Rng,
     noise: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """(count, 3) points and the part that each lies on. The patches are changed in place.
@@ -42,31 +42,29 @@ def reconstruct(
     geometry, part = patches
     girth = np.median(np.stack([parts["width"], parts["depth"], parts["height"]]), 0)
     thinness = (1.3 - girth / THIN).clip(0, 1) * (girth < THIN)
-    lost = (thinness * dice(0.1, 1.1) + dice(0, 0.2)) * damage
+    lost = (thinness * rng(0.1, 1.1) + rng(0, 0.2)) * damage
     # Where the camera's track was partly lost, surfaces are rough and some appear twice.
-    mistracked = dice.chance(0.2) * dice(0.3, 1) * damage
-    lumps = parts["soft"] + dice.skewed(0.006, 0.04) * damage + 0.05 * mistracked
-    swell = (dice(0, 0.009) + thinness * dice(0, 0.012)) * damage
+    mistracked = rng.chance(0.2) * rng(0.3, 1) * damage
+    lumps = parts["soft"] + rng.skewed(0.006, 0.04) * damage + 0.05 * mistracked
+    swell = (rng(0, 0.009) + thinness * rng(0, 0.012)) * damage
     _weather(geometry, part, np.maximum(parts["frail"], lost), bare, lumps, swell, noise)
 
     detail = np.zeros(len(geometry), np.float32)
-    cell, strength = dice(0.045, 0.085), min(dice(0.4, 1.0) * damage, 1.0)
+    cell, strength = rng(0.045, 0.085), min(rng(0.4, 1.0) * damage, 1.0)
     for _ in range(2):
         keys = np.zeros(1 << len(geometry).bit_length(), np.int64)
         cells = np.zeros((len(keys), 7), np.float32)
         slots = np.empty(len(geometry), np.int32)
-        _smooth(geometry, cell, dice(1000, 1001), strength, keys, cells, slots, detail)
+        _smooth(geometry, cell, rng(1000, 1001), strength, keys, cells, slots, detail)
 
     # Simplifying a mesh leaves more vertices on edges than on planes; evened-out scans do not.
-    weights = geometry[:, 6] ** 2 * (
-        1 + np.float32(dice.pick(0, 1, 1, 1) * dice(0.5, 3.5)) * detail
-    )
+    weights = geometry[:, 6] ** 2 * (1 + np.float32(rng.pick(0, 1, 1, 1) * rng(0.5, 3.5)) * detail)
     floors = (parts["kind"] == SHELL) & (parts["faces"] == TOP)
-    weights *= np.where(floors, dice(0.55, 1), 1).astype(np.float32)[part]
+    weights *= np.where(floors, rng(0.55, 1), 1).astype(np.float32)[part]
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     _scatter(geometry, weights.cumsum(dtype=np.float64), noise, points, source)
-    warp, grain = dice.skewed(0.015, 0.14) * damage, dice.skewed(0.0005, 0.008) * damage
-    ghost = np.array([dice.around(reach) for reach in (0.12, 0.12, 0.05)]) * mistracked
+    warp, grain = rng.skewed(0.015, 0.14) * damage, rng.skewed(0.0005, 0.008) * damage
+    ghost = np.array([rng.around(reach) for reach in (0.12, 0.12, 0.05)]) * mistracked
     _warp(points, warp, grain + 0.012 * mistracked, ghost, noise)
     return points, part[source]
 

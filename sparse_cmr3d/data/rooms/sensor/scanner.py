@@ -19,39 +19,39 @@ RUN = 32  # patches that are culled together
 
 def walk(room: Room, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
-    dice = room.dice
-    pitch, reach, rise = dice(-0.9, -0.3), dice(2.7, 4.8), dice(0.5, 0.9)
-    haste = min(dice.skewed(0, 0.65) * damage, 0.8)
-    looks_up = dice.pick(0, 0, 0.05, 0.15, 0.25)
-    whole_ceiling = room.has_ceiling and dice.chance(0.2)
+    rng = room.rng
+    pitch, reach, rise = rng(-0.9, -0.3), rng(2.7, 4.8), rng(0.5, 0.9)
+    haste = min(rng.skewed(0, 0.65) * damage, 0.8)
+    looks_up = rng.pick(0, 0, 0.05, 0.15, 0.25)
+    whole_ceiling = room.has_ceiling and rng.chance(0.2)
     views = []
     for space in room.spaces:
         for spot, target in _sights(space, haste) if space.entered else ():
-            x, y, height = target.x - spot.x, target.y - spot.y, dice(LOWEST_CAMERA, 1.7)
+            x, y, height = target.x - spot.x, target.y - spot.y, rng(LOWEST_CAMERA, 1.7)
             # People keep to a habitual slant, and only half turn it to what they look at.
-            tilt = (pitch + math.atan2(target.z - height, math.hypot(x, y))) / 2 + dice(-0.25, 0.1)
-            if dice.chance(looks_up):
-                tilt = dice(-0.1, 0.3)
-            place = (spot.x + dice.around(0.1), spot.y + dice.around(0.1), height)
-            yaw = math.atan2(y, x) + dice.around(0.25)
-            views.append((*place, yaw, tilt, rise * dice(0.85, 1.1), reach * dice(0.85, 1.1)))
-            if whole_ceiling and dice.chance(0.4):
-                views.append((*place, yaw, dice(0.3, 0.8), 1.0, reach))
+            tilt = (pitch + math.atan2(target.z - height, math.hypot(x, y))) / 2 + rng(-0.25, 0.1)
+            if rng.chance(looks_up):
+                tilt = rng(-0.1, 0.3)
+            place = (spot.x + rng.around(0.1), spot.y + rng.around(0.1), height)
+            yaw = math.atan2(y, x) + rng.around(0.25)
+            views.append((*place, yaw, tilt, rise * rng(0.85, 1.1), reach * rng(0.85, 1.1)))
+            if whole_ceiling and rng.chance(0.4):
+                views.append((*place, yaw, rng(0.3, 0.8), 1.0, reach))
     return np.array(views, VIEW)
 
 
 def _sights(space: Space, haste: float) -> list[tuple[Pose, Pose]]:
     """Where to stand in a space, and what to look at from there."""
-    dice, spots = space.dice, space.standing_spots()
+    rng, spots = space.rng, space.standing_spots()
     targets = space.outline(2.0) + spots[: 1 + int(space.area / 8)]
     for item in space.room.items:
         if item.label and space.holds(item.pose):
             targets.append(item.pose.at(z=item.shape.height / 2))
-    dice.shuffle(targets)
+    rng.shuffle(targets)
     wanted = max(5, round(min(1.4 * len(targets), 18 + space.area * 0.65, 42) * (1 - haste)))
     sights = list(space.sights)
     for target in (2 * targets)[:wanted]:
-        distance, choice = dice(0.9, 2.3), dice.choices(spots, k=5)
+        distance, choice = rng(0.9, 2.3), rng.choices(spots, k=5)
         misfit = [abs(math.dist(target[:2], spot[:2]) - distance) for spot in choice]
         sights.append((choice[misfit.index(min(misfit))], target))
     return sights
