@@ -8,7 +8,8 @@ defaults:
   - data: rooms
   - protocol: votenet
   - experiment: null
-  # What a preset changes in one backbone, dataset or recipe only.
+  # What a preset changes in one model, backbone, dataset or recipe only.
+  - optional sizes@model: ${experiment}_${model}
   - optional sizes@backbone: ${experiment}_${backbone}
   - optional sizes@data: ${experiment}_${data}
   - optional sizes@schedule: ${experiment}_${recipe}
@@ -25,10 +26,13 @@ input:
   points: 40000
   color: false
   floor_percentile: 0.99
+  voxel: null  # metres: take the mean of every such voxel, in place of drawn points
+  relative_color: false  # colour less the scan's mean, which lets a scan have none
 
 seeds:
   count: 1024
   candidates: 2048  # for seeds=foreground
+  choose: null
 
 data:
   val_split: val  # what the run is scored on: val, train or all
@@ -38,35 +42,3 @@ train:
   eval_every: 10  # epochs
   save_minutes: 10
   nan_patience: 20  # skipped steps in a row before the run stops
-
-primitives:
-  band: 0.2
-  variance: 0.01
-  face_points: 100
-  edge_points: 10
-
-loss:
-  iou: 0.0
-  foreground: 10.0
-  votenet:
-    near_threshold: 0.3
-    far_threshold: 0.6
-    objectness_weights: [0.2, 0.8]
-    gt_vote_factor: 3
-    loss_weight: 10.0
-  primitives:
-    flag: 30.0
-    vote: 10.0
-    center: 0.5
-    size: 0.5
-    label: 1.0
-    edge_factor: 2.0
-    flag_classes: [0.4, 0.6]
-  stages:
-    weight: 10.0
-    matching: 0.5
-    label: 0.1
-    quality: 1.0
-    match_radius: 0.3
-    match_classes: [0.3, 0.7]
-    objectness_classes: [0.2, 0.8]

@@ -19,21 +19,30 @@ from sparse_cmr3d.config.compose import build, compose, explained, override, pla
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.migrations import FORMAT, upgrade_model
 from sparse_cmr3d.runtime.files import replacing
 
-FORMAT = 1
 NAME = "model.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
-ORIENTED_BINS = 12
 
 
 @dataclass
 class ModelFile:
     network: models.Network
-    architecture: dict[str, Any]  # the settings of "model" and "backbone" that built the network
-    classes: tuple[str, ...]
-    preprocess: Preprocess
     threshold: float = 0.95  # the objectness above which a box counts
+
+    @property
+    def architecture(self) -> dict[str, Any]:
+        """The settings of "model" and "backbone", and the data's "mean_sizes" and "oriented"."""
+        return self.network.description["architecture"]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.network.description["classes"])
+
+    @property
+    def preprocess(self) -> Preprocess:
+        return Preprocess(**self.network.description["preprocess"])
 
     @property
     def oriented(self) -> bool:
@@ -50,11 +59,13 @@ class ModelFile:
         """An untrained model, from the config's ``model``, ``backbone`` and ``input``."""
         with explained("input"):
             preprocess = Preprocess(**plain(config.input))
-        model, backbone = plain(config.model), plain(config.backbone)
-        model["heading_bins"] = model["heading_bins"] or (ORIENTED_BINS if oriented else 1)
-        model["mean_sizes"] = [[float(side) for side in size] for size in mean_sizes]
-        architecture = {"model": model, "backbone": backbone | {"features": preprocess.features}}
-        return cls(_assemble(architecture), architecture, tuple(classes), preprocess)
+        architecture = {
+            "model": plain(config.model),
+            "backbone": plain(config.backbone) | {"features": preprocess.features},
+            "mean_sizes": [[float(side) for side in size] for size in mean_sizes],
+            "oriented": bool(oriented),
+        }
+        return cls(_assemble(architecture, classes, preprocess))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -86,12 +97,13 @@ class ModelFile:
         """The model that gave this `header` and these weights."""
         if header["format"] > FORMAT:
             raise InputError(f"it has format {header['format']}: upgrade sparse_cmr3d to open it")
+        header, weights = upgrade_model(header, weights)
         _check_targets(header["architecture"])
+        preprocess = Preprocess(**header["preprocess"])
         with torch.random.fork_rng([]):
-            network = _assemble(header["architecture"])
+            network = _assemble(header["architecture"], header["classes"], preprocess)
         network.load_state_dict(weights)
-        rest = tuple(header["classes"]), Preprocess(**header["preprocess"]), header["threshold"]
-        return cls(network.eval(), header["architecture"], *rest)
+        return cls(network.eval(), header["threshold"])
 
     def reconfigured(self, overrides: Sequence[str]) -> Self:
         """The same weights under other settings, such as ``backbone.engine=minkowski``."""
@@ -105,15 +117,9 @@ class ModelFile:
             raise InputError(f"the model's weights do not fit {' '.join(overrides)}") from None
 
     def header(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "architecture": deepcopy(self.architecture),
-            "classes": list(self.classes),
-            "preprocess": asdict(self.preprocess),
-            "threshold": self.threshold,
-        }
+        return {"format": FORMAT, **deepcopy(self.network.description), "threshold": self.threshold}
 
-    def save(self, path: Path, half: bool = False) -> None:
+    def save(self, path: str | Path, half: bool = False) -> None:
         """``half`` stores the weight matrices in float16, which halves the file."""
         weights = {
             name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
@@ -126,31 +132,50 @@ class ModelFile:
             partial.write_bytes(save(weights, {"sparse_cmr3d": json.dumps(header)}))
 
 
-def build_model(*overrides: str, folder: Path | None = None) -> models.Network:
-    """An untrained network for ScanNet's 18 classes, with size templates of one metre.
+def build_model(
+    *overrides: str,
+    classes: Sequence[str] = SCANNET_CLASSES,
+    mean_sizes: Sequence[Sequence[float]] | None = None,
+    oriented: bool = False,
+    folder: Path | None = None,
+) -> models.Network:
+    """An untrained network, from the overrides of ``train``, such as ``"backbone=sparse"``.
 
-    Takes the overrides of ``train``, such as ``"model=h3dnet", "backbone=sparse"``.
+    ``mean_sizes`` are the voting head's (classes, 3) size templates, by default a metre each way.
     """
-    sizes = [[1.0] * 3] * len(SCANNET_CLASSES)
-    return ModelFile.create(compose(*overrides, folder=folder), SCANNET_CLASSES, sizes).network
+    if isinstance(classes, str) or not 0 < len(classes) == len(set(classes)):
+        raise InputError(f"classes must be a list of distinct names, not {classes!r}")
+    sizes = [[1.0] * 3] * len(classes) if mean_sizes is None else mean_sizes
+    if [len(size) for size in sizes] != [3] * len(classes):
+        raise InputError(f"mean_sizes must have three sides for each of {len(classes)} classes")
+    return ModelFile.create(compose(*overrides, folder=folder), classes, sizes, oriented).network
 
 
-def _assemble(architecture: dict[str, Any]) -> models.Network:
+def _assemble(
+    architecture: dict[str, Any], classes: Sequence[str], preprocess: Preprocess
+) -> models.Network:
     backbone = build("backbone", architecture["backbone"])
-    return build("model", architecture["model"], backbone=backbone)
+    data = architecture["mean_sizes"], architecture["oriented"]
+    spec = models.HeadSpec(backbone.width, backbone.scales, *data)
+    description = {
+        "architecture": architecture,
+        "classes": list(classes),
+        "preprocess": asdict(preprocess),
+    }
+    return models.Network(backbone, build("model", architecture["model"], spec=spec), description)
 
 
 def _check_targets(node: Any) -> None:
-    """A file may name this package's parts and backbones already imported, and nothing else."""
+    """A file may name this package's parts, backbones and heads already imported, and no more."""
     if isinstance(node, str) and "${" in node:
         raise InputError(f"its architecture holds a reference, {node}")
     if isinstance(node, dict) and "_target_" in node:
         module, _, name = str(node["_target_"]).rpartition(".")
         part = getattr(sys.modules.get(module), name, None)
-        base = torch.nn.Module if module == models.__name__ else models.Backbone
+        base = torch.nn.Module if module == models.__name__ else models.Backbone | models.Head
         if not (isinstance(part, type) and issubclass(part, base)):
             raise InputError(
-                f"it needs {node['_target_']}, which is no part or backbone known here; "
+                f"it needs {node['_target_']}, which is no part, backbone or head known here; "
                 f"if you trust {module}, import it first (--import {module})"
             )
     if isinstance(node, dict | list):

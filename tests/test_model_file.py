@@ -22,7 +22,9 @@ def test_the_file_is_enough_by_itself(model, tmp_path):
     opened = ModelFile.load(tmp_path / "m")
     assert opened.header() == model.header() and opened.oriented and opened.preprocess.color
     torch.testing.assert_close(opened.network.state_dict(), model.network.state_dict())
-    assert torch.equal(opened.network.centers.mean_sizes, model.network.centers.mean_sizes)
+    assert torch.equal(
+        opened.network.head.centers.mean_sizes, model.network.head.centers.mean_sizes
+    )
 
 
 def test_a_cut_file_is_named(model, tmp_path):
@@ -39,7 +41,7 @@ def test_a_file_names_only_known_parts(model, tmp_path, target):
     header = model.header()
     header["architecture"]["model"]["choose"] = {"_target_": target, "path": str(tmp_path / "x")}
     save_file({}, tmp_path / "m", {"sparse_cmr3d": json.dumps(header)})
-    with pytest.raises(InputError, match="no part or backbone known"):
+    with pytest.raises(InputError, match="no part, backbone or head known"):
         ModelFile.load(tmp_path / "m")
     assert not (tmp_path / "x").exists()
 
@@ -85,6 +87,6 @@ def test_votenet_checkpoints_convert_in_both_namings(official, tmp_path, capsys)
     command = [str(tmp_path / "v.pth"), "--out", str(tmp_path / "m")]
     assert run_tool("convert", command) == 2 and "--mean-sizes" in capsys.readouterr().err
     assert run_tool("convert", [*command, "--mean-sizes", str(tmp_path / "sizes.npz")]) == 0
-    centers, x = ModelFile.load(tmp_path / "m").network.centers, torch.randn(1, 128, 5)
+    centers, x = ModelFile.load(tmp_path / "m").network.head.centers, torch.randn(1, 128, 5)
     torch.testing.assert_close(centers.head(x.mT).mT, head(x))
     assert (centers.mean_sizes == 0.5).all()

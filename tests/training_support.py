@@ -70,4 +70,4 @@ def parts(scenes, *overrides, base=TINY):
 
 def loss_of(step, batch):
     output = step.network(batch.points, batch.features, batch.geometry)
-    return output, step.criterion(output, batch.truth)
+    return output, step.criterion(output, batch)

@@ -9,14 +9,6 @@ input:
 seeds:
   count: 256
   candidates: 512
-model:
-  proposals: 64
-  voting:
-    widths: [64, 64, 64]
-    neighbors: 8
-  stage:
-    widths: [32, 16, 16]
-    neighbors: 8
 train:
   epochs: 2
   batch_size: 4

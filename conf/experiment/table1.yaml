@@ -1,5 +1,5 @@
 # @package _global_
-# The paper's Table 1, without MLCVNet: detection.
+# The paper's Table 1: detection.
 defaults:
   - override /protocol: paper
 
@@ -10,6 +10,9 @@ sweep:
     - name: VoteNet
       overrides: [model=votenet, backbone=pointnet2]
       paper: ["58.6", "33.5"]
+    - name: MLCVNet
+      overrides: [model=mlcvnet, backbone=pointnet2]
+      paper: ["64.5", "41.4"]
     - name: H3DNet
       overrides: [model=h3dnet, backbone=pointnet2]
       paper: ["64.4", "43.4"]

@@ -1,5 +1,7 @@
-# The centre branch alone. The other models add to this file.
-_target_: sparse_cmr3d.models.Network
+# The centre branch alone. The other voting models add to this file.
+defaults: [/loss/voting, _self_]
+
+_target_: sparse_cmr3d.models.VotingHead
 proposals: 256
 heading_bins: null  # by default 12 where the data's boxes are oriented, and 1 where not
 gcm: false
@@ -7,8 +9,10 @@ pcm: false
 hcm: false
 thresholds: []  # one refinement stage for each
 always_kept: 32  # primitives of each kind that pass any threshold
-quality_power: 0.25  # ranking score = objectness x class probability x quality ^ this
-choose: null  # see the `seeds` group
+rescore: false  # each stage has class and quality outputs
+residual_scores: ${extras.residual_scores}  # which correct the scores before them
+quality_power: ${extras.quality_power}  # ranking score = objectness x class probability x quality ^ this
+choose: ${seeds.choose}
 voting:
   _target_: sparse_cmr3d.models.Voting
   _partial_: true

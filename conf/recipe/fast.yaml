@@ -23,6 +23,12 @@ augment:
   shift: 0.0
   drop: 0.0
   tight: true
+  crop: 0.0
+  colorless: 0.0
+  contrast: 0.0
 
-loss:
-  iou: 10.0
+# What the voting head has beyond the paper.
+extras:
+  iou_loss: 10.0
+  residual_scores: true
+  quality_power: 0.25

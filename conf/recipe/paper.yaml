@@ -24,3 +24,12 @@ augment:
   shift: 0.0
   drop: 0.0
   tight: false
+  crop: 0.0
+  colorless: 0.0
+  contrast: 0.0
+
+# What the voting head has beyond the paper: nothing.
+extras:
+  iou_loss: 0.0
+  residual_scores: false
+  quality_power: 0.0

@@ -14,11 +14,11 @@ from sparse_cmr3d.bench.measure import Job, each_of, interleave, peak_megabytes,
 from sparse_cmr3d.bench.parts import Stopwatch
 from sparse_cmr3d.bench.plan import Case, Loaded, Plan
 from sparse_cmr3d.config.compose import build
-from sparse_cmr3d.data.batch import Batch
 from sparse_cmr3d.data.loading import default_workers, prefetch
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.inference.suppression import suppress
+from sparse_cmr3d.structures.batch import Batch
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.training.train import build_batches, build_step
 

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from sparse_cmr3d.models import Network
-from sparse_cmr3d.models.layers.context import CGNL, SceneContext
 from sparse_cmr3d.runtime.devices import synchronize
 
 P = ParamSpec("P")
@@ -70,14 +69,12 @@ class Stopwatch:
         """Hook into the network's parts, for good."""
         backbone = network.backbone
         backbone.geometry = self.timed("geometry", backbone.geometry)  # type: ignore[method-assign]
-        self._hook("backbone", backbone, network.choose)
-        branches = nn.ModuleList([network.centers, *network.primitives])
-        self._hook("voting", *branches)
-        self._hook(
-            "context", *(m for m in branches.modules() if isinstance(m, CGNL | SceneContext))
-        )
-        for number, stage in enumerate(network.stages, 1):
-            self._hook(f"stage {number}", stage)
+        if network.head.takes_levels:
+            backbone.levels = self.timed("backbone", backbone.levels)  # type: ignore[method-assign]
+        else:
+            self._hook("backbone", backbone)
+        for part, modules in network.head.parts().items():
+            self._hook(part, *modules)
 
     def read(self) -> dict[str, float]:
         """Each part's seconds in the latest run."""

@@ -19,6 +19,7 @@ class Scene:
     instances: np.ndarray | None = None  # (N,) int32: each point's box, or -1
     colors: np.ndarray | None = None  # (N, 3) float32, 0 to 1
     frame: Frame | None = None  # how the file's coordinates became these; None: unchanged
+    floor: float | None = None  # its height, if that is known
 
 
 class Scenes(ABC):

@@ -1,15 +1,20 @@
 """From a network's boxes to the objects found."""
 
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.ops.boxes import count_points_in_boxes, nms
+from sparse_cmr3d.errors import InputError, check_fraction
+from sparse_cmr3d.ops.boxes import count_points_in_boxes, nms, points_in_boxes
+from sparse_cmr3d.structures.boxes import corners, fit_boxes
 from sparse_cmr3d.structures.detections import Detections, Prediction
+
+SAME_CLASS_IOU, OTHER_CLASS_IOU = 0.25, 0.5  # above which two boxes are one object, to a user
+LEAST_THICKNESS = 0.1  # metres: lets two sightings of a thin door or picture overlap
+FLOOR_CLEARANCE = 0.08  # metres
+SQUARE = 0.1  # the sine of twice the yaw, below which a box is as good as upright
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,7 @@ class Protocol:
         if not isinstance(self.min_points, int) or self.min_points < 0:
             raise InputError(f"protocol.min_points is a count, not {self.min_points!r}")
         for field in ("min_objectness", "nms_iou", "nms_iou_at_50"):
-            value = getattr(self, field)
-            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise InputError(f"protocol.{field} is a number from 0 to 1, not {value!r}")
+            check_fraction(getattr(self, field), f"protocol.{field}")
 
     @property
     def suppresses_twice(self) -> bool:
@@ -70,3 +73,39 @@ def unpack(packed: Tensor, classes: tuple[str, ...]) -> list[Detections]:
         every = Detections(rows[:, :7], rows[:, 7], rows[:, 8:], classes)
         found.append(every.select(np.argsort(-every.objectness, kind="stable")))
     return found
+
+
+def distinct(found: Detections) -> np.ndarray:
+    """(K,) false for a box that a surer one repeats: a desk as a table, or a picture 2 cm off."""
+    fields = found.boxes, found.objectness, found.labels
+    return distinct_mask(*(torch.tensor(field)[None] for field in fields))[0].numpy()
+
+
+def distinct_mask(
+    boxes: Tensor, scores: Tensor, labels: Tensor, valid: Tensor | None = None
+) -> Tensor:
+    """`distinct` for (B, K, 7) boxes, among the ``valid`` ones."""
+    keep = nms(boxes, scores, torch.zeros_like(labels), OTHER_CLASS_IOU, valid)
+    center, size, yaw = boxes.split((3, 3, 1), -1)
+    thickened = torch.cat([center, size.clamp(min=LEAST_THICKNESS), yaw], -1)
+    return nms(thickened, scores, labels, SAME_CLASS_IOU, keep)
+
+
+def upright(prediction: Prediction, points: Tensor) -> Prediction:
+    """For data whose boxes are upright: the upright box round the (B, N, 3) points in each box."""
+    boxes = prediction.boxes.cpu().numpy().copy()
+    wanted = prediction.objectness.cpu().numpy() > 0
+    for scene, cloud, rows in zip(boxes, points.cpu(), wanted, strict=True):
+        own = scene[rows]
+        # The floor under a turned box would fill its corners.
+        lift = np.minimum(FLOOR_CLEARANCE, own[:, 5] / 4)
+        probe = own + np.outer(lift, (0, 0, 0.5, 0, 0, -1, 0)).astype(np.float32)
+        point, box = points_in_boxes(cloud, torch.from_numpy(probe)).nonzero().T.numpy()
+        fitted = fit_boxes(cloud.numpy()[point], box, np.zeros(len(own)))
+        outline = corners(own)
+        own[:, 3:5], own[:, 6] = np.ptp(outline[..., :2], axis=1), 0
+        askew = np.abs(np.sin(2 * scene[rows, 6])) > SQUARE
+        refit = np.ix_(askew & (np.bincount(box, minlength=len(own)) > 10), (0, 1, 3, 4))
+        own[refit] = fitted[refit]
+        scene[rows] = own
+    return prediction._replace(boxes=torch.from_numpy(boxes).to(points.device))

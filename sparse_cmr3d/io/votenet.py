@@ -12,7 +12,8 @@ from torch import Tensor
 from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.data.classes import SCANNET_CLASSES, SUNRGBD_CLASSES
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.model_file import ORIENTED_BINS, ModelFile
+from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.models.heads.voting.head import ORIENTED_BINS
 
 # By the width of the head's last layer: the classes, heading bins and points a scene.
 DATASETS = {
@@ -37,7 +38,9 @@ def convert_votenet(checkpoint: Path, mean_sizes: Path | None) -> ModelFile:
     config = compose("model=votenet", f"input.points={points}")
     model = ModelFile.create(config, classes, _read_sizes(mean_sizes, len(classes)), bins > 1)
     try:
-        model.network.load_state_dict(weights)
+        model.network.load_state_dict(
+            {k if k.startswith("backbone.") else f"head.{k}": v for k, v in weights.items()}
+        )
     except RuntimeError:
         raise InputError(f"{checkpoint}: its layers are not those of the usual VoteNet") from None
     return model

@@ -1,6 +1,8 @@
 """Training losses."""
 
 from sparse_cmr3d.losses.criterion import Criterion
+from sparse_cmr3d.losses.terms import Term, mean
 from sparse_cmr3d.losses.votenet import VoteNetLoss
+from sparse_cmr3d.losses.voting import VotingLoss
 
-__all__ = ["Criterion", "VoteNetLoss"]
+__all__ = ["Criterion", "Term", "VoteNetLoss", "VotingLoss", "mean"]

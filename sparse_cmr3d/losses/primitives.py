@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean
-from sparse_cmr3d.models.heads.primitives import KINDS, Primitives
+from sparse_cmr3d.structures.votes import KINDS, Primitives
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sparse_cmr3d.losses.matching import FAR, Match, Objects, chamfer, squared_distances
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean, smooth_l1
-from sparse_cmr3d.models.heads.cascade import Cues, Refined
-from sparse_cmr3d.models.heads.proposals import SMALLEST_SIZE
 from sparse_cmr3d.ops import paired_iou
-from sparse_cmr3d.structures.boxes import ANCHORS, FACES, constant, place
+from sparse_cmr3d.structures.anchors import ANCHORS, FACES, constant, place
+from sparse_cmr3d.structures.votes import SMALLEST_SIZE, Cues, Refined
 
 # TURNED[q][a]: which of a box's anchors is anchor `a` of the same box described q quarter turns on.
 TURNED = tuple(
@@ -24,7 +23,7 @@ TURNED = tuple(
 )
 
 
-class Witnesses(NamedTuple):
+class NearestPrimitives(NamedTuple):
     """For each of T stages, the kept primitive nearest to each true anchor."""
 
     center: Tensor  # (T, K, 18, 3)
@@ -60,16 +59,16 @@ class StageLoss:
         truth, quarters = facing(objects.boxes[nearest], stage.start[..., 6])
         anchors = place(truth, ANCHORS)
 
-        witnesses = _witnesses(cues, limits, objects)
+        primitives = _nearest_primitives(cues, limits, objects)
         slot = (
             torch.arange(len(stages), device=labels.device)[:, None, None, None],
             nearest[..., None],
             constant(TURNED, labels.device)[quarters],
         )
-        reach = torch.stack([anchors, place(stage.start, ANCHORS)]) - witnesses.center[slot]
+        reach = torch.stack([anchors, place(stage.start, ANCHORS)]) - primitives.center[slot]
         match = (reach.norm(dim=-1) < self.match_radius).all(0)
         match &= objects.member.any(1)[:, None, None]
-        class_match = match & (witnesses.label[slot] == labels[..., None])
+        class_match = match & (primitives.label[slot] == labels[..., None])
 
         share = self.weight / len(stages)
         matching, balance = share * self.matching, tuple(self.match_classes)
@@ -123,14 +122,16 @@ def facing(boxes: Tensor, yaw: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def _witnesses(cues: Sequence[Cues], limits: Tensor, objects: Objects) -> Witnesses:
+def _nearest_primitives(
+    cues: Sequence[Cues], limits: Tensor, objects: Objects
+) -> NearestPrimitives:
     scene = objects.member.long().argmax(0)
     anchors = place(objects.boxes, ANCHORS).tensor_split([FACES], 1)
     centers, labels = [], []
     for kind, spots in zip(cues, anchors, strict=True):
-        dropped = (kind.confidence[scene] <= limits)[:, :, None]  # (T, K, 1, N)
+        dropped = ~kind.kept(limits)[:, scene, None]  # (T, K, 1, N)
         distances = torch.cdist(spots, kind.center[scene]) + dropped * FAR
         nearest = scene[:, None], distances.argmin(-1)
         centers.append(kind.center[nearest])
         labels.append(kind.classes.argmax(-1)[nearest])
-    return Witnesses(torch.cat(centers, 2), torch.cat(labels, 2))
+    return NearestPrimitives(torch.cat(centers, 2), torch.cat(labels, 2))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sparse_cmr3d.structures.boxes import constant
+from sparse_cmr3d.structures.anchors import constant
 
 EPSILON = 1e-6
 

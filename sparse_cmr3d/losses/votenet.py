@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from sparse_cmr3d.losses.matching import Match, Objects, chamfer, match, pack, squared_distances
 from sparse_cmr3d.losses.terms import EPSILON, Term, cross_entropy, mean, smooth_l1, stack
-from sparse_cmr3d.models.heads.proposals import Proposals
-from sparse_cmr3d.models.heads.voting import Clusters
 from sparse_cmr3d.ops import points_in_boxes
+from sparse_cmr3d.structures.batch import Truth
+from sparse_cmr3d.structures.votes import Clusters, Proposals, VotingOutput
 
 # The box loss's terms and their weights.
 BOX = {"center": 1.0, "heading_cls": 0.1, "heading_res": 1.0, "size_cls": 0.1, "size_res": 1.0}
@@ -66,14 +66,19 @@ class VoteNetLoss(nn.Module):
         self.loss_weight, self.match_padding = loss_weight, match_padding
 
     def forward(
-        self, output: Mapping[str, Tensor], data: Mapping[str, Tensor]
+        self, output: VotingOutput | Mapping[str, Tensor], data: Truth | Mapping[str, Tensor]
     ) -> dict[str, Tensor]:
         """The scalar ``loss``, its detached terms, and the accuracy of objectness, ``obj_acc``.
 
+        Takes a voting head's output and a batch's truth or, from other networks, two mappings:
         ``output`` has `HEAD_KEYS` and ``pos_vote_aggr``, each (B, P, ...), and the packed
         ``pos_seed`` (S, 3), ``batch_seed`` (S,) and ``pos_vote`` (S * votes a seed, 3).
         ``data`` has the packed ``box`` (K, 7), ``label`` (K,) and ``batch_box`` (K,).
         """
+        if isinstance(output, VotingOutput):
+            output = _as_mapping(output)
+        if isinstance(data, Truth):
+            data = {"box": data.boxes, "label": data.labels, "batch_box": data.scene}
         seeds, position = output["pos_seed"], output["pos_vote_aggr"]
         if len(seeds) == 0:
             raise ValueError("VoteNetLoss needs at least one seed")
@@ -147,3 +152,14 @@ class VoteNetLoss(nn.Module):
             **{name: mean(weight * BOX[name], error, positive) for name, error in errors.items()},
             "sem_cls": mean(0.1 * weight, cross_entropy(proposals.classes, labels), positive),
         }
+
+
+def _as_mapping(output: VotingOutput) -> dict[str, Tensor]:
+    scores = output.proposals[1:]
+    scenes, count = output.seeds.index.shape
+    return dict(zip(HEAD_KEYS, scores, strict=True)) | {
+        "pos_vote_aggr": output.proposals.clusters.position,
+        "pos_vote": output.proposals.clusters.votes,
+        "pos_seed": output.seeds.position.flatten(0, 1),
+        "batch_seed": torch.arange(scenes, device=output.boxes.device).repeat_interleave(count),
+    }

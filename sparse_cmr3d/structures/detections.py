@@ -2,18 +2,20 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-from torch import Tensor
+
+if TYPE_CHECKING:  # reading and drawing detections needs no torch
+    from torch import Tensor
 
 
 class Prediction(NamedTuple):
     """One stage's boxes for a batch, before suppression."""
 
-    boxes: Tensor  # (B, P, 7)
-    objectness: Tensor  # (B, P) probability
-    class_scores: Tensor  # (B, P, classes): the ranking score of the box as each class
+    boxes: "Tensor"  # (B, P, 7)
+    objectness: "Tensor"  # (B, P) probability
+    class_scores: "Tensor"  # (B, P, classes): the ranking score of the box as each class
 
 
 @dataclass(frozen=True)

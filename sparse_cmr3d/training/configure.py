@@ -47,7 +47,11 @@ def _keep_architecture(config: DictConfig, overrides: Sequence[str]) -> None:
             raise InputError(f"{text}: the init= model keeps its seeds unless you name a backbone=")
     donor = ModelFile.load(config.init)
     with open_dict(config):
-        config.model = donor.architecture["model"] | {"heading_bins": None}
+        config.model = donor.architecture["model"]
+        if "heading_bins" in config.model:
+            config.model.heading_bins = None
+        if config.loss._target_ != f"sparse_cmr3d.losses.{donor.network.head.loss.__name__}":
+            config.loss = None
         config.backbone, config.input = donor.architecture["backbone"], asdict(donor.preprocess)
 
 

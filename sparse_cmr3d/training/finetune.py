@@ -17,16 +17,17 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
     copied = {}
     donors = dict(donor.network.named_modules())
     for path, module in model.network.named_modules():
-        if hasattr(module, "output_names") and path in donors:
-            wanted = module.output_names(model.classes)
-            known = donors[path].output_names(donor.classes)
-            rows = [row for row, name in enumerate(wanted) if name in known]
-            origins = [known.index(wanted[row]) for row in rows]
-            for key in (f"{path}.head.2.weight", f"{path}.head.2.bias"):
-                given = theirs.pop(key)
-                if given.shape[1:] == ours[key].shape[1:]:
-                    ours[key][rows] = given[origins]
-                    copied[key] = given[origins].numel()
+        if hasattr(module, "output_names") and type(donors.get(path)) is type(module):
+            theirs_by_layer = donors[path].output_names(donor.classes)
+            for layer, wanted in module.output_names(model.classes).items():
+                known = theirs_by_layer[layer]
+                rows = [row for row, name in enumerate(wanted) if name in known]
+                origins = [known.index(wanted[row]) for row in rows]
+                for key in (f"{path}.{layer}.weight", f"{path}.{layer}.bias"):
+                    given = theirs.pop(key)
+                    if given.shape[1:] == ours[key].shape[1:]:
+                        ours[key][rows] = given[origins]
+                        copied[key] = given[origins].numel()
     # Colour is a layer's last inputs. Starting them at zero keeps what the other ones learned.
     same_but_for_color = _backbone_layout(model) == _backbone_layout(donor)
     for key, tensor in ours.items():
@@ -46,4 +47,4 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
 
 
 def _backbone_layout(model: ModelFile) -> dict[str, object]:
-    return model.architecture["backbone"] | {"features": None, "engine": None}
+    return model.architecture["backbone"] | {"features": None, "engine": None, "seeds": None}

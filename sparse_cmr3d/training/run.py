@@ -4,13 +4,14 @@ import io
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from omegaconf import DictConfig, OmegaConf
 from yaml import YAMLError
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.migrations import upgrade_config
 from sparse_cmr3d.model_file import NAME, ModelFile
 from sparse_cmr3d.runtime.distributed import rank
 from sparse_cmr3d.runtime.files import replacing
@@ -53,9 +54,7 @@ class Run:
             config = None
         if not isinstance(config, DictConfig) or "choices" not in config:
             raise InputError(f"{path} is not a run's config, or is cut short")
-        if config.protocol._target_ == "sparse_cmr3d.postprocess.Protocol":  # format 1
-            config.protocol._target_ = "sparse_cmr3d.inference.suppression.Protocol"
-        return config
+        return OmegaConf.create(upgrade_config(cast(dict, OmegaConf.to_container(config))))
 
     def begin(self, config: DictConfig) -> None:
         """Save the config. Scores mark a finished run, so any earlier ones go."""

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from sparse_cmr3d.data.batch import Batch
 from sparse_cmr3d.losses import Criterion
 from sparse_cmr3d.models import Network
 from sparse_cmr3d.models.layers.basic import NormReLU
 from sparse_cmr3d.runtime.devices import autocast
 from sparse_cmr3d.runtime.distributed import in_job
 from sparse_cmr3d.runtime.graphs import Graphed
+from sparse_cmr3d.structures.batch import Batch
 
 DDP_WARMUP = 11  # DDP times itself, and lays its buckets out anew, during its first ten steps
 
@@ -65,7 +65,7 @@ class Step:
         before = torch.cat([buffer.flatten() for buffer in self.statistics])
         with autocast(self.device, self.precision):
             output = self._forward(batch.points, batch.features, batch.geometry)
-        loss = self.criterion(output, batch.truth)
+        loss = self.criterion(output, batch)
         self.optimizer.zero_grad()
         loss.objective.backward()
 

@@ -1,23 +1,23 @@
 """A training run: building its parts from a config, and scoring what it made."""
 
-from copy import deepcopy
+from dataclasses import is_dataclass
 from pathlib import Path
+from typing import Any, get_args, get_type_hints
 
 import torch
+from hydra.utils import get_class
 from omegaconf import DictConfig
 
 from sparse_cmr3d.config.compose import build, explained, plain
 from sparse_cmr3d.data.augment import Augment
 from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.data.build import build_scenes
+from sparse_cmr3d.data.collate import Collate
 from sparse_cmr3d.data.loading import default_workers
-from sparse_cmr3d.data.primitives import PrimitiveTargets
 from sparse_cmr3d.data.scene import Scenes
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.predictor import Predictor
-from sparse_cmr3d.losses import Criterion, VoteNetLoss
-from sparse_cmr3d.losses.primitives import PrimitiveLoss
-from sparse_cmr3d.losses.stages import StageLoss
+from sparse_cmr3d.losses import Criterion
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.reports.console import console
 from sparse_cmr3d.runtime.devices import find_device
@@ -112,31 +112,32 @@ def new_model(config: DictConfig, scenes: Scenes) -> ModelFile:
     return model
 
 
-def build_step(config: DictConfig, model: ModelFile, device: torch.device) -> Step:
-    centers, settings = model.network.centers, plain(config.loss)
+def build_criterion(config: DictConfig, model: ModelFile) -> Criterion:
+    """The config's ``loss`` or, where it names none, the head's own."""
+    settings = plain(config.loss) if config.get("loss") else {}
     with explained("loss"):
-        criterion = Criterion(
-            VoteNetLoss(
-                len(model.classes),
-                num_heading_bins=centers.heading_bins,
-                num_size_clusters=len(model.classes),
-                mean_sizes=centers.mean_sizes,
-                **settings.pop("votenet"),
-            ),
-            PrimitiveLoss(**settings.pop("primitives")),
-            StageLoss(**settings.pop("stages")),
-            model.network.thresholds,
-            **settings,
-        )
+        loss = get_class(settings.pop("_target_")) if "_target_" in settings else None
+        loss = loss or model.network.head.loss
+        return loss(model.network.head, **_records(loss, settings))
+
+
+def _records(target: type, settings: dict[str, Any]) -> dict[str, Any]:
+    """Where the constructor takes a dataclass, build one from its settings."""
+    hints = get_type_hints(target.__init__)  # type: ignore[misc]
+    for name, value in settings.items():
+        for kind in filter(is_dataclass, (hints.get(name), *get_args(hints.get(name)))):
+            settings[name] = kind(**value)  # type: ignore[operator]
+    return settings
+
+
+def build_step(config: DictConfig, model: ModelFile, device: torch.device) -> Step:
     decay, clip = config.train.weight_decay, config.train.clip
+    criterion = build_criterion(config, model)
     return Step(model.network, criterion, device, config.precision, decay, clip)
 
 
 def build_batches(config: DictConfig, model: ModelFile, scenes: Scenes) -> Batches:
-    with explained("augment or primitives"):
-        augment = Augment(**plain(config.augment)) if config.augment else Augment()
-        targets = PrimitiveTargets(**plain(config.primitives))
-    # A spawned worker is sent the whole backbone, whose weights must not be those on a GPU.
-    geometry = deepcopy(model.network.backbone).cpu().geometry
-    draws = config.train.batch_size, config.seed, rank(), world_size()
-    return Batches(scenes, model.preprocess, augment, targets, geometry, *draws)
+    with explained("augment"):
+        augment = Augment(**plain(config.augment)) if config.augment else None
+    collate = Collate(model.network, build_criterion(config, model), augment)
+    return Batches(scenes, collate, config.train.batch_size, config.seed, rank(), world_size())

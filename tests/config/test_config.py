@@ -74,7 +74,7 @@ def test_a_preset_leaves_other_data_and_schedules_alone(experiment):
 def test_build_model_leaves_a_callers_hydra_alone(tmp_path):
     with initialize_config_dir(str(tmp_path), version_base=None):
         theirs = GlobalHydra.instance().hydra
-        assert len(build_model("model=h3dnet").stages) == 1
+        assert len(build_model("model=h3dnet").head.stages) == 1
         assert GlobalHydra.instance().hydra is theirs
     build_model("model=votenet")
     assert not GlobalHydra.instance().is_initialized()

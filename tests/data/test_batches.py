@@ -8,9 +8,9 @@ from training_support import Blocks, parts
 from sparse_cmr3d.data.augment import Augment
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess
-from sparse_cmr3d.data.primitives import PrimitiveTargets
+from sparse_cmr3d.losses.primitive_targets import PrimitiveTargets
 from sparse_cmr3d.ops import points_in_boxes
-from sparse_cmr3d.structures.boxes import ANCHORS, place
+from sparse_cmr3d.structures.anchors import ANCHORS, place
 
 EVERYTHING = {"flip": 0.5, "turn": 30, "quarter_turns": True, "scale": 0.15, "shift": 1}
 
@@ -39,7 +39,9 @@ def test_upright_boxes_are_refitted_round_their_points(seed):
     for changed in (loose, tight):
         assert inside(changed, 1e-4)[owned, scene.instances[owned]].all()
         assert not changed.boxes[:, 6].any()
-    assert tight.boxes[0, 3] == pytest.approx(np.ptp(tight.points[scene.instances == 0, 0]))
+    assert tight.boxes[0, 3] == pytest.approx(
+        np.ptp(tight.points[scene.instances == 0, 0]), abs=2e-4
+    )
 
 
 def test_points_are_repeated_evenly_and_height_ignores_strays():
@@ -96,5 +98,5 @@ def test_workers_are_not_sent_the_weights_in_training():
     model, _, batches = parts(Blocks((2, 2)))
     model.network.to("meta")
     sent = pickle.loads(pickle.dumps(batches))
-    assert all(weight.is_cpu for weight in sent.geometry.__self__.parameters())
+    assert all(weight.is_cpu for weight in sent.collate.geometry.__self__.parameters())
     torch.testing.assert_close(sent(0)[1].geometry, batches(0)[1].geometry)

@@ -8,7 +8,7 @@ from training_support import Blocks, loss_of, parts
 from sparse_cmr3d.losses.stages import TURNED, facing
 from sparse_cmr3d.ops import box_iou
 from sparse_cmr3d.runtime.graphs import pad_into
-from sparse_cmr3d.structures.boxes import ANCHORS, place
+from sparse_cmr3d.structures.anchors import ANCHORS, place
 
 # Wide enough that a barely trained network has positives, and matches some of their anchors.
 REACH, NEAR, FAR = 0.7, 0.8, 1.1
@@ -45,7 +45,7 @@ def test_sizes_of_zero_or_less_stay_finite(oriented):
     batch = batches(0)[1]
     batch.truth.boxes[::2, 3], batch.truth.boxes[1::2, 5] = 0, -1
     with torch.no_grad():
-        step.network.centers.head[-1].bias -= 3
+        step.network.head.centers.head[-1].bias -= 3
     assert_finite(step, batch)
 
 
@@ -61,10 +61,15 @@ def test_padding_rows_change_nothing(instances):
     _, step, batches = parts(Blocks((3, 2), instances=instances))
     batch = batches(0)[1]
     output, loss = loss_of(step, batch)
-    longer = [field.new_empty((9, *field.shape[1:])) for field in batch.truth[:4]]
-    for buffer, field in zip(longer, batch.truth, strict=False):
+    fields = *batch.truth[:3], batch.targets.spots
+    *longer, spots = (field.new_empty((9, *field.shape[1:])) for field in fields)
+    for buffer, field in zip((*longer, spots), fields, strict=True):
         pad_into(buffer, field)
-    padded = step.criterion(output, type(batch.truth)(*longer, *batch.truth[4:]))
+    truth, targets = (
+        type(batch.truth)(*longer, *batch.truth[3:]),
+        batch.targets._replace(spots=spots),
+    )
+    padded = step.criterion(output, batch._replace(truth=truth, targets=targets))
     torch.testing.assert_close(padded.values, loss.values)
 
 
@@ -110,7 +115,7 @@ def add_proposal(rows, output, stage, limit, truth, at):
     spots = zip(*(place(x, ANCHORS) for x in (box, start, stage.boxes[at])), strict=True)
     for anchor, (true, before, after) in enumerate(spots):
         cues = output.cues[anchor >= 6]
-        kept = cues.confidence[at[0]] > limit
+        kept = cues.kept(limit)[at[0]]
         centers, classes = cues.center[at[0]][kept], cues.classes[at[0]][kept]
         gap, witness = (centers - true).norm(dim=1).min(0)
         match = bool(gap < REACH and (centers[witness] - before).norm() < REACH)

@@ -8,7 +8,7 @@ from training_support import TINY, Blocks, loss_of, parts
 from sparse_cmr3d import build_model
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import folded
-from sparse_cmr3d.models.layers.context import CGNL, SceneContext
+from sparse_cmr3d.models.layers.context import CGNL, HCM
 from sparse_cmr3d.ops import farthest_point_sample, gather_rows
 
 VARIANTS = [
@@ -16,6 +16,7 @@ VARIANTS = [
     ("model=h3dnet", "backbone=pointnet2x4"),
     ("model=context_h3d", "backbone=sparse"),
     ("model=cmr3d",),
+    ("model=mlcvnet",),
     ("model=cmr3d", "seeds=foreground"),
     ("model=cmr3d", "seeds=foreground", "backbone=sparse", "precision=bf16"),
 ]
@@ -34,7 +35,7 @@ def test_the_default_backbones_have_the_published_sizes():
 @pytest.mark.parametrize(("off", "left"), [("gcm", (8, 4)), ("pcm", (4, 4)), ("hcm", (12, 0))])
 def test_each_context_module_switches_off_alone(off, left):
     modules = list(build_model(*TINY, f"model.{off}=false").modules())
-    assert tuple(sum(type(m) is kind for m in modules) for kind in (CGNL, SceneContext)) == left
+    assert tuple(sum(isinstance(m, kind) for m in modules) for kind in (CGNL, HCM)) == left
 
 
 @pytest.mark.parametrize("oriented", [False, True])
@@ -63,12 +64,12 @@ def test_each_stage_starts_from_the_boxes_of_the_one_before():
 def test_a_stage_trains_when_no_primitive_passes_its_threshold():
     _, step, batches = parts(Blocks((4, 3)))
     with torch.no_grad():
-        for branch in step.network.primitives:
+        for branch in step.network.head.primitives:
             branch.flag[-1].bias[0] += 20
     output, loss = loss_of(step, batches(0)[1])
-    assert [int((cues.confidence[0] > 0.5).sum()) for cues in output.cues] == [64, 32]
+    assert [int(cues.kept(0.5)[0].sum()) for cues in output.cues] == [64, 32]
     loss.objective.backward()
-    assert all(p.grad.abs().max() > 0 for p in step.network.stages.parameters())
+    assert all(p.grad.abs().max() > 0 for p in step.network.head.stages.parameters())
 
 
 @pytest.mark.parametrize("overrides", VARIANTS[:-1], ids=" ".join)
@@ -129,7 +130,7 @@ def test_cgnl_equals_its_definition():
 
 def test_a_proposal_without_error_decodes_to_its_object():
     _, step, batches = parts(Blocks((1, 1), oriented=True), "model=votenet")
-    centers, proposals = step.network.centers, loss_of(step, batches(0)[1])[0].proposals
+    centers, proposals = step.network.head.centers, loss_of(step, batches(0)[1])[0].proposals
     # Minus yaw is 100 degrees: the bin at 90, and two thirds of a half bin.
     proposals = proposals._replace(
         heading_scores=torch.eye(12)[3].expand(2, 32, 12),

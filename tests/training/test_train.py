@@ -169,9 +169,9 @@ def test_clipping_and_decay_equal_stock_torch():
     batch = batches(0)[1]
     step(batch, 1e-2, 0.1)
     output = stock.network(batch.points, batch.features)
-    stock.criterion(output, batch.truth).objective.backward()
+    stock.criterion(output, batch).objective.backward()
     torch.nn.utils.clip_grad_norm_(stock.parameters, 0.5)
-    ours, theirs = (s.network.centers.head[-1].weight for s in (step, stock))
+    ours, theirs = (s.network.head.centers.head[-1].weight for s in (step, stock))
     reference = torch.optim.AdamW([theirs], 1e-2, weight_decay=0.05)
     reference.step()
     torch.testing.assert_close(ours, theirs)
@@ -189,7 +189,7 @@ def test_fine_tuning_keeps_what_the_classes_share():
     donor = parts(Blocks((2, 2), classes="abc"))[0]
     model = parts(Blocks((2, 2), classes="xb", oriented=True), "seed=1")[0]
     assert 0.95 < adopt_weights(model, donor) < 1
-    ours, theirs = (m.network.stages[2].head[-1].weight for m in (model, donor))
+    ours, theirs = (m.network.head.stages[2].head[-1].weight for m in (model, donor))
     assert torch.equal(ours[:2], theirs[:2]) and torch.equal(ours[-1], theirs[-2])
     assert not torch.equal(ours[-2], theirs[-3])
 

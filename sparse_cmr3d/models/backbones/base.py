@@ -1,22 +1,13 @@
-"""What a backbone is: points in, seeds out."""
+"""What a backbone is: points in, features out."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from sparse_cmr3d.structures.features import Level, Scale, Seeds
 
-class Foreground(NamedTuple):
-    """The candidates that seeds were chosen from, for the loss that teaches the choice."""
-
-    logits: Tensor  # (B, C): the candidate lies on an object
-    index: Tensor  # type: ignore[assignment]  # (B, C): its source point
-
-
-class Seeds(NamedTuple):
-    position: Tensor  # (B, S, 3) float32
-    feature: Tensor  # (B, S, width)
-    index: Tensor  # type: ignore[assignment]  # (B, S): the source point
-    foreground: Foreground | None = None
+SEED_SPACING = 0.25  # metres, for a thousand seeds or two in a room
 
 
 class Backbone(nn.Module):
@@ -36,3 +27,26 @@ class Backbone(nn.Module):
 
     def forward(self, points: Tensor, features: Tensor, geometry: Any) -> Seeds:
         raise NotImplementedError
+
+    @property
+    def scales(self) -> list[Scale]:
+        """One for each of `levels`, the finest first."""
+        return [Scale(SEED_SPACING, self.width)]
+
+    def levels(self, points: Tensor, features: Tensor, geometry: Any) -> list[Level]:
+        """Features at each of `scales`. By default the seeds are the one level."""
+        seeds = self(points, features, geometry)
+        scenes, count = points.shape[:2]
+        source = seeds.index + count * torch.arange(scenes, device=points.device)[:, None]
+        packed = (field.flatten(0, 1) for field in (seeds.position, seeds.feature, source))
+        return [Level(*packed, members(source.flatten(), points))]
+
+    def keep_levels_only(self) -> None:
+        """The head will ask for `levels` alone: drop any weights that only `forward` uses."""
+
+
+def members(source: Tensor, points: Tensor) -> Tensor:
+    """(B, V): in which scene of (B, N, 3) points each of (V,) source points lies; -1 in none."""
+    scenes, count = points.shape[:2]
+    starts = count * torch.arange(scenes, device=points.device)[:, None]
+    return (source >= starts) & (source < starts + count)

@@ -6,10 +6,11 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from sparse_cmr3d.models.backbones.base import Backbone, Seeds
+from sparse_cmr3d.models.backbones.base import Backbone
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import mlp
 from sparse_cmr3d.ops import farthest_point_sample, gather_rows, interpolate, three_nearest
+from sparse_cmr3d.structures.features import Seeds
 
 
 class Pyramid(NamedTuple):

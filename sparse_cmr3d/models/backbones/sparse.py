@@ -9,11 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.models.backbones.base import Backbone, Seeds
+from sparse_cmr3d.models.backbones.base import Backbone, members
 from sparse_cmr3d.models.backbones.sparse_engines import Route, find_engine
 from sparse_cmr3d.models.layers.basic import Dense, Foldable, NormReLU
 from sparse_cmr3d.ops.points import farthest_point_sample, gather_rows
 from sparse_cmr3d.ops.voxels import spread_sample, voxelize
+from sparse_cmr3d.structures.features import Level, Scale, Seeds
 
 
 class VoxelGeometry(NamedTuple):
@@ -23,8 +24,10 @@ class VoxelGeometry(NamedTuple):
     occupied: Tensor  # (V,) bool: its length is that of level 0, padding included
     live: list[Tensor]  # a scalar a stage: its voxels, without padding
     maps: Any  # the engine's
-    seeds: Tensor  # (B, S) int32: the seeds' points
+    seeds: Tensor | None  # (B, S) int32: the seeds' points
     seed_rows: list[Tensor]  # (B, S) int32 a stage: their voxels
+    sources: list[Tensor]  # (V,) a stage, for `levels`: a point in each voxel, of the B * N
+    parents: list[Tensor]  # (V,) a stage but the last: each voxel's row in the next
 
 
 class Conv(Foldable):
@@ -93,7 +96,8 @@ class SparseUNet(Backbone):
     """Stage i has voxels ``voxel * 2**i`` wide, counting from 1, and is decoded if i >= ``decode``.
 
     A seed reads its voxel at every stage, decoded or not, and its own place in each of them: fine
-    detail reaches it without a decoder at the fine, costly stages.
+    detail reaches it without a decoder at the fine, costly stages. The decoded stages are also the
+    levels, whose voxels each have their own features and their parent's.
     """
 
     def __init__(
@@ -119,7 +123,7 @@ class SparseUNet(Backbone):
         if not min(voxel, seeds, width, *widths) > 0 or min(depths) < 0:
             raise InputError("backbone.voxel, seeds and widths must be positive, depths 0 or more")
         self.voxel, self.decode, self.seeds, self.sampling = voxel, decode, seeds, sampling
-        self.width, self.engine = width, find_engine(engine)
+        self.width, self.widths, self.engine = width, list(widths), find_engine(engine)
 
         steps = zip(pairwise((4 + features, *widths)), depths, strict=True)
         self.encoder = nn.ModuleList(Down(a, b, depth) for (a, b), depth in steps)
@@ -127,27 +131,73 @@ class SparseUNet(Backbone):
         self.decoder = nn.ModuleList(Up(a, b) for a, b in pairwise(decoded))
         inputs = sum(widths) + 3 * stages + features
         self.spare = -inputs % 8  # tensor cores need aligned rows
-        self.output = Dense(inputs + self.spare, width)
+        self.output: Dense | None = Dense(inputs + self.spare, width)
+
+    @property
+    def scales(self) -> list[Scale]:
+        widths = zip(self.widths, [*self.widths[1:], 0], strict=True)
+        scales = [Scale(self.voxel * 2**i, sum(both)) for i, both in enumerate(widths, 1)]
+        return scales[self.decode - 1 :]
+
+    def keep_levels_only(self) -> None:
+        self.output = None
 
     def geometry(self, points: Tensor) -> VoxelGeometry:
         try:
             levels = voxelize(points, self.voxel, 1 + len(self.encoder))
         except ValueError as error:
             raise InputError(str(error)) from None
-        if self.sampling == "farthest":
-            seeds = farthest_point_sample(points, self.seeds)
+        stages, seeds = levels[1:], None
+        seed_rows, sources, parents = [], [], []
+        if self.output is None:
+            sources = [stage.order.index_select(0, stage.first) for stage in stages]
+            above = zip(stages[1:], sources, strict=False)
+            parents = [stage.rows.flatten().index_select(0, source) for stage, source in above]
         else:
-            seeds = spread_sample(levels[self.decode], self.seeds)
+            if self.sampling == "farthest":
+                index = farthest_point_sample(points, self.seeds)
+            else:
+                index = spread_sample(levels[self.decode], self.seeds)
+            seeds, seed_rows = index.int(), [stage.rows.gather(1, index) for stage in stages]
         return VoxelGeometry(
             levels[0].rows.clone(),  # a view would take every level along when it is pickled
             torch.ones_like(levels[0].keys, dtype=torch.bool),
-            [stage.starts[-1].clone() for stage in levels[1:]],
+            [stage.starts[-1].clone() for stage in stages],
             self.engine.maps(levels),
-            seeds.int(),
-            [stage.rows.gather(1, seeds) for stage in levels[1:]],
+            seeds,
+            seed_rows,
+            sources,
+            parents,
         )
 
+    def levels(self, points: Tensor, features: Tensor, geometry: VoxelGeometry) -> list[Level]:
+        read, levels = self._stages(points, features, geometry), []
+        for i in range(self.decode - 1, len(read)):
+            source, feature, span = geometry.sources[i], read[i], 2 ** (i + 1)
+            if i + 1 < len(read):
+                above = read[i + 1].index_select(0, geometry.parents[i].clamp(min=0))
+                feature = torch.cat([feature, above], 1)
+            inside = points.flatten(0, 1).index_select(0, source.clamp(min=0)).float()
+            center = ((inside * (1 / self.voxel) / span).floor() + 0.5) * (span * self.voxel)
+            levels.append(Level(center, feature, source, members(source, points)))
+        return levels
+
     def forward(self, points: Tensor, features: Tensor, geometry: VoxelGeometry) -> Seeds:
+        assert self.output is not None and geometry.seeds is not None
+        read = self._stages(points, features, geometry)
+        index = geometry.seeds.long()
+        position = gather_rows(points, index)
+        sizes = position.new_full((len(read), 1), 2).cumprod(0)
+        places = self._offsets(position[:, :, None] / sizes).flatten(2)
+        own = functional.pad(torch.cat([places, gather_rows(features, index)], 2), (0, self.spare))
+        parts = [
+            voxels.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+            for voxels, rows in zip(read, geometry.seed_rows, strict=True)
+        ]
+        return Seeds(position, self.output(torch.cat([*parts, own.to(read[0].dtype)], 2)), index)
+
+    def _stages(self, points: Tensor, features: Tensor, geometry: VoxelGeometry) -> list[Tensor]:
+        """Each stage's (V, width) features: the decoder's where it reaches, else the encoder's."""
         route = self.engine(geometry.maps).route
         stages = list(enumerate(geometry.live, 1))
         x, read = self._voxel_means(points, features, geometry), []
@@ -157,17 +207,7 @@ class SparseUNet(Backbone):
         for (stage, live), up in zip(stages[-2::-1], self.decoder, strict=False):
             x = up(x, read[stage - 1], route(stage + 1, stage), route(stage, stage), live)
             read[stage - 1] = x
-
-        index = geometry.seeds.long()
-        position = gather_rows(points, index)
-        sizes = position.new_full((len(stages), 1), 2).cumprod(0)
-        places = self._offsets(position[:, :, None] / sizes).flatten(2)
-        own = functional.pad(torch.cat([places, gather_rows(features, index)], 2), (0, self.spare))
-        parts = [
-            voxels.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-            for voxels, rows in zip(read, geometry.seed_rows, strict=True)
-        ]
-        return Seeds(position, self.output(torch.cat([*parts, own.to(x.dtype)], 2)), index)
+        return read
 
     def _offsets(self, points: Tensor) -> Tensor:
         """From the centres of their voxels at level 0, -1 to 1. Rounds as `voxelize` does."""

@@ -1,4 +1,4 @@
-"""The context modules: GCM and PCM are `CGNL` blocks, HCM is `SceneContext`."""
+"""CMR3D's three context modules."""
 
 import torch
 from torch import Tensor, nn
@@ -29,8 +29,19 @@ class CGNL(nn.Module):
         return x + self.norm(y.flatten(2))
 
 
-class SceneContext(nn.Module):
-    """One summary of the whole scene, to add to every cluster."""
+class GCM(CGNL):
+    """Geometric context: the (B, S, C) seeds attend to one another before they vote."""
+
+
+class PCM(nn.Sequential):
+    """Proposal context: the (B, P, C) clusters attend to one another, twice."""
+
+    def __init__(self, width: int, groups: int) -> None:
+        super().__init__(CGNL(width, groups), CGNL(width, groups))
+
+
+class HCM(nn.Module):
+    """Hybrid context: one summary of the whole scene, to add to every cluster."""
 
     def __init__(self, seed_width: int, width: int) -> None:
         super().__init__()

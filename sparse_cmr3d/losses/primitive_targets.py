@@ -1,11 +1,15 @@
 """Which points lie on a face or an edge of their object's box, and where each should vote."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from numba import njit
+from torch import Tensor
 
-from sparse_cmr3d.structures.boxes import ANCHORS, EDGES, FACES, FLAT_FACES, UPRIGHT_FACES
+from sparse_cmr3d.structures.anchors import ANCHORS, EDGES, FACES, FLAT_FACES, UPRIGHT_FACES
+from sparse_cmr3d.structures.batch import Truth
 
 SPOTS = np.array(ANCHORS)
 KIND = np.repeat(np.arange(3), [len(FLAT_FACES), len(UPRIGHT_FACES), len(EDGES)])
@@ -18,6 +22,13 @@ BAND, SIDE = (np.array([faces[i] for faces in _TOUCHED]) for i in (0, -1))
 MEASURED = np.where(KIND[:, None] == 1, [True, True, False], SPOTS != 0)
 
 
+class Marked(NamedTuple):
+    """The primitives of a batch's K objects."""
+
+    anchor: Tensor  # (B, N, 3): each point's flat face, upright face and edge, or -1
+    spots: Tensor  # (K, 18, 3): where the points on each face and edge should vote
+
+
 @dataclass(frozen=True)
 class PrimitiveTargets:
     """The point counts are for a scene of ``reference_points``, and scale with the scene."""
@@ -27,6 +38,16 @@ class PrimitiveTargets:
     face_points: int = 100
     edge_points: int = 10
     reference_points: int = 40_000
+
+    def of_batch(self, points: Tensor, truth: Truth) -> Marked:
+        anchors, spots, first = [], [], 0
+        for scene, owner in enumerate(truth.owner.numpy()):
+            boxes = truth.boxes[truth.scene == scene].numpy()
+            anchor, spot = self(points[scene].numpy(), owner - first, boxes)
+            anchors.append(anchor)
+            spots.append(spot)
+            first += len(boxes)
+        return Marked(torch.from_numpy(np.stack(anchors)), torch.from_numpy(np.concatenate(spots)))
 
     def __call__(
         self, points: np.ndarray, owner: np.ndarray, boxes: np.ndarray

@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from sparse_cmr3d.models.backbones.base import Foreground, Seeds
 from sparse_cmr3d.models.layers.basic import head
 from sparse_cmr3d.ops import gather_rows
+from sparse_cmr3d.structures.features import Foreground, Seeds
 
 
 class ForegroundSeeds(nn.Module):

@@ -6,21 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sparse_cmr3d.models.heads.primitives import Primitives
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import head, mlp
-from sparse_cmr3d.structures.boxes import ANCHORS, FACES, place
+from sparse_cmr3d.structures.anchors import ANCHORS, FACES, place
+from sparse_cmr3d.structures.votes import Cues, Primitives, Refined
 
 LARGEST_LOG_RATIO = 3.0
-
-
-class Cues(NamedTuple):
-    """The faces, or the edges, that stages look at."""
-
-    center: Tensor  # (B, N, 3)
-    feature: Tensor  # (B, N, C)
-    confidence: Tensor  # (B, N): the flag's probability; above 1 for those always kept
-    classes: Tensor  # (B, N, classes) logits
 
 
 def gather_cues(kinds: Sequence[Primitives], always_kept: int) -> Cues:
@@ -29,7 +20,7 @@ def gather_cues(kinds: Sequence[Primitives], always_kept: int) -> Cues:
     def cues(kind: Primitives) -> Cues:
         chance = kind.flag.detach().softmax(-1)[..., 1]
         cutoff = chance.topk(min(always_kept, chance.shape[1])).values[:, -1:]
-        return Cues(kind.center, kind.clusters.feature, chance + (chance >= cutoff), kind.classes)
+        return Cues(kind.center, kind.clusters.feature, chance, chance >= cutoff, kind.classes)
 
     return Cues(*(torch.cat(field, 1) for field in zip(*map(cues, kinds), strict=True)))
 
@@ -42,21 +33,11 @@ class Scores(NamedTuple):
     quality: Tensor
 
 
-class Refined(NamedTuple):
-    """One stage's work. Scores are logits."""
-
-    start: Tensor  # (B, P, 7): the boxes it was given
-    boxes: Tensor  # (B, P, 7)
-    correction: Tensor  # (B, P, 4): log size ratios and the turn
-    objectness: Tensor  # (B, P, 2)
-    match: Tensor  # (B, P, 18, 2): the anchor has a primitive
-    class_match: Tensor  # (B, P, 18, 2): and one of the right class
-    classes: Tensor  # (B, P, C), or (B, P, 0) where the stage keeps the proposal's class
-    quality: Tensor  # (B, P, 1): IoU reaches the stage's threshold; or (B, P, 0)
-
-
 class Stage(nn.Module):
-    """With ``classes=0`` this is H3DNet's stage, which has no class or quality output."""
+    """With ``classes=0`` this is H3DNet's stage, which has no class or quality output.
+
+    With ``residual_scores``, its scores are corrections to those before, as its box is.
+    """
 
     def __init__(
         self,
@@ -64,12 +45,13 @@ class Stage(nn.Module):
         threshold: float,
         classes: int,
         oriented: bool,
+        residual_scores: bool,
         widths: Sequence[int],
         radius: float,
         neighbors: int,
     ) -> None:
         super().__init__()
-        self.threshold = threshold
+        self.threshold, self.residual_scores = threshold, residual_scores
         self.faces = SetAbstraction(width, widths, radius, neighbors)
         self.edges = SetAbstraction(width, widths, radius, neighbors)
         narrow = widths[-1]
@@ -82,8 +64,9 @@ class Stage(nn.Module):
             for parameter in self.head[-1].parameters():
                 parameter.split(self.parts)[1].zero_()  # the correction starts at zero
 
-    def output_names(self, classes: Sequence[str]) -> list[object]:
-        return [*range(sum(self.parts[:2])), *([("quality",), *classes] if self.parts[3] else [])]
+    def output_names(self, classes: Sequence[str]) -> dict[str, list[object]]:
+        scores = [("quality",), *classes] if self.parts[3] else []
+        return {"head.2": [*range(sum(self.parts[:2])), *scores]}
 
     def forward(
         self, start: Tensor, prior: Scores, feature: Tensor, faces: Cues, edges: Cues
@@ -100,8 +83,7 @@ class Stage(nn.Module):
         center, size, yaw = start.split((3, 3, 1), -1)
         size = size * growth.clamp(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO).exp()
         boxes = torch.cat([center + offset, size, yaw + turn], -1)
-        if classes.numel():
-            # Scores are corrections too: relearned from nothing, they get worse stage by stage.
+        if self.residual_scores and self.parts[3]:
             objectness, classes, quality = (
                 own + earlier.detach()
                 for own, earlier in zip((objectness, classes, quality), prior, strict=True)
@@ -112,5 +94,5 @@ class Stage(nn.Module):
     def _pool(self, pool: SetAbstraction, cues: Cues, anchors: Tensor) -> Tensor:
         """(B, P, A, 3) -> (B, P, A, C)."""
         centers = anchors.flatten(1, 2)
-        group = pool.group(cues.center, centers, cues.confidence > self.threshold)
+        group = pool.group(cues.center, centers, cues.kept(self.threshold))
         return pool(cues.center, cues.feature, centers, group).unflatten(1, anchors.shape[1:3])

@@ -1,22 +1,16 @@
 """Hough voting: seeds vote for a spot, and nearby votes are pooled into clusters."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.functional import normalize
 
-from sparse_cmr3d.models.backbones.base import Seeds
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import Linear, Readout, mlp
-from sparse_cmr3d.models.layers.context import CGNL, SceneContext
+from sparse_cmr3d.models.layers.context import GCM, HCM, PCM
 from sparse_cmr3d.ops import farthest_point_sample, gather_rows
-
-
-class Clusters(NamedTuple):
-    votes: Tensor  # (B, S, 3): one a seed
-    position: Tensor  # (B, P, 3): the vote that each cluster is centred on
-    feature: Tensor  # (B, P, width), after the context modules
+from sparse_cmr3d.structures.features import Seeds
+from sparse_cmr3d.structures.votes import Clusters
 
 
 class Voting(nn.Module):
@@ -36,13 +30,13 @@ class Voting(nn.Module):
     ) -> None:
         super().__init__()
         self.clusters, self.width = clusters, widths[-1]
-        self.gcm = CGNL(seed_width, groups) if gcm else nn.Identity()
+        self.gcm = GCM(seed_width, groups) if gcm else nn.Identity()
         self.mlp = mlp(seed_width, seed_width, seed_width)
         self.offset = Readout(seed_width, 3)
         self.residual = Linear(seed_width, seed_width)
         self.pool = SetAbstraction(seed_width, widths, radius, neighbors)
-        self.pcm = nn.Sequential(*(CGNL(self.width, groups) for _ in range(2 if pcm else 0)))
-        self.hcm = SceneContext(seed_width, self.width) if hcm else None
+        self.pcm = PCM(self.width, groups) if pcm else nn.Identity()
+        self.hcm = HCM(seed_width, self.width) if hcm else None
 
     def forward(self, seeds: Seeds) -> Clusters:
         feature = self.gcm(seeds.feature)

@@ -2,29 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from sparse_cmr3d.models.backbones.base import Seeds
-from sparse_cmr3d.models.heads.voting import Clusters, Voting
+from sparse_cmr3d.models.heads.voting.voting import Voting
 from sparse_cmr3d.models.layers.basic import head
-
-SMALLEST_SIZE = 0.01
-
-
-class Proposals(NamedTuple):
-    """Scores are logits. H counts heading bins, and C classes, each with a size template."""
-
-    clusters: Clusters
-    objectness: Tensor  # (B, P, 2)
-    center: Tensor  # (B, P, 3)
-    heading_scores: Tensor  # (B, P, H): bins of minus yaw
-    heading_residuals: Tensor  # (B, P, H), in half bins
-    size_scores: Tensor  # (B, P, C)
-    size_residuals: Tensor  # (B, P, C, 3), as a share of the template
-    classes: Tensor  # (B, P, C)
+from sparse_cmr3d.structures.features import Seeds
+from sparse_cmr3d.structures.votes import SMALLEST_SIZE, Proposals
 
 
 class CenterBranch(nn.Module):
@@ -40,12 +25,11 @@ class CenterBranch(nn.Module):
         self.parts = [2, 3, heading_bins, heading_bins, classes, 3 * classes, classes]
         self.head = head(*[voting.width] * 3, sum(self.parts))
 
-    def output_names(self, classes: Sequence[str]) -> list[object]:
-        """What each output means, so that fine-tuning keeps those that still apply."""
+    def output_names(self, classes: Sequence[str]) -> dict[str, list[object]]:
         headings = [("heading", self.heading_bins, i) for i in range(2 * self.heading_bins)]
         templates = [("template", name) for name in classes]
         sizes = [("size", name, axis) for name in classes for axis in "xyz"]
-        return [*range(5), *headings, *templates, *sizes, *classes]
+        return {"head.2": [*range(5), *headings, *templates, *sizes, *classes]}
 
     def forward(self, seeds: Seeds) -> Proposals:
         clusters = self.voting(seeds)

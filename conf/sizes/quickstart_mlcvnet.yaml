@@ -1,0 +1,1 @@
+defaults: [quickstart_votenet]

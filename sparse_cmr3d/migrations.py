@@ -1,0 +1,44 @@
+"""Opening what earlier releases stored."""
+
+from copy import deepcopy
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+FORMAT = 2
+_VOTING_HEAD = "sparse_cmr3d.models.VotingHead"
+
+
+def upgrade_model(
+    header: dict[str, Any], weights: dict[str, T]
+) -> tuple[dict[str, Any], dict[str, T]]:
+    """A model of any format up to `FORMAT`, in that one. Its parameters keep their order."""
+    if header["format"] == 1:  # the voting head was the network itself
+        header = deepcopy(header) | {"format": 2}
+        model = header["architecture"]["model"]
+        sizes, oriented = model.pop("mean_sizes"), model["heading_bins"] > 1
+        header["architecture"] |= {"mean_sizes": sizes, "oriented": oriented}
+        _name_the_head(model)
+        weights = {
+            name if name.startswith("backbone.") else f"head.{name}": weight
+            for name, weight in weights.items()
+        }
+    return header, weights
+
+
+def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
+    """A run's config of any format up to `FORMAT`, in that one."""
+    if config["model"]["_target_"] == "sparse_cmr3d.models.Network":  # format 1
+        config = deepcopy(config)
+        config["model"].pop("mean_sizes", None)  # a fine-tuned run had its donor's
+        _name_the_head(config["model"])
+        config["loss"] |= {"_target_": "sparse_cmr3d.losses.VotingLoss", "targets": "${primitives}"}
+        if config["protocol"]["_target_"] == "sparse_cmr3d.postprocess.Protocol":
+            config["protocol"]["_target_"] = "sparse_cmr3d.inference.suppression.Protocol"
+    return config
+
+
+def _name_the_head(model: dict[str, Any]) -> None:
+    """Format 1 gave a stage its own scores, as corrections, wherever there were several."""
+    model |= {"_target_": _VOTING_HEAD, "residual_scores": True}
+    model["rescore"] = len(model["thresholds"]) > 1

@@ -1,0 +1,47 @@
+"""What a head is: features in, scored boxes out."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from torch import nn
+
+from sparse_cmr3d.losses import Criterion
+from sparse_cmr3d.structures.detections import Prediction
+from sparse_cmr3d.structures.features import Scale
+
+
+class HeadSpec(NamedTuple):
+    """All that a head is told of its backbone and of the data."""
+
+    width: int  # of the seeds
+    scales: Sequence[Scale]  # of the levels, the finest first
+    mean_sizes: Sequence[Sequence[float]]  # (classes, 3)
+    oriented: bool  # the data's boxes have a yaw
+
+    @property
+    def classes(self) -> int:
+        return len(self.mean_sizes)
+
+
+class Head(nn.Module):
+    """`forward` takes `Seeds`, or a list of `Level`, and returns a record of the head's own.
+
+    A part of it whose outputs depend on the classes may have a method ``output_names(classes)``,
+    which gives, for the name of each such linear layer, what each of its rows means. Fine-tuning
+    then keeps the rows that still apply.
+    """
+
+    loss: ClassVar[type[Criterion]]
+    takes_levels: ClassVar[bool] = False
+
+    def __init__(self, spec: HeadSpec) -> None:
+        super().__init__()
+        self.spec, self.oriented = spec, spec.oriented
+
+    def predictions(self, output: Any) -> list[Prediction]:
+        """Scored boxes, one set for each stage of refinement. The last is the result."""
+        raise NotImplementedError
+
+    def parts(self) -> dict[str, list[nn.Module]]:
+        """The modules that a benchmark times, by name. Each runs once a scan."""
+        return {"head": [self]}
