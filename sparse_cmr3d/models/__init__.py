@@ -7,6 +7,7 @@ from sparse_cmr3d.models.backbones.base import Backbone
 from sparse_cmr3d.models.backbones.pointnet2 import PointNet2
 from sparse_cmr3d.models.backbones.sparse import SparseUNet
 from sparse_cmr3d.models.heads.base import Head, HeadSpec
+from sparse_cmr3d.models.heads.dense import DenseHead
 from sparse_cmr3d.models.heads.voting.cascade import Stage
 from sparse_cmr3d.models.heads.voting.foreground import ForegroundSeeds
 from sparse_cmr3d.models.heads.voting.head import VotingHead
@@ -21,6 +22,7 @@ __all__ = [
     "HCM",
     "PCM",
     "Backbone",
+    "DenseHead",
     "ForegroundSeeds",
     "Head",
     "HeadSpec",

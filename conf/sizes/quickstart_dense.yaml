@@ -1,0 +1,2 @@
+width: 64
+proposals: 256
