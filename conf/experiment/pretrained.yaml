@@ -1,15 +1,22 @@
 # @package _global_
-# How the built-in model was trained: one pass over simulated rooms. See docs/model-card.md.
-# Its rooms and its schedule are in sizes/pretrained_*.yaml.
+# How the built-in model is trained: one pass over simulated rooms. Also give data.meshes=DIR.
 defaults:
+  - override /model: dense
   - override /backbone: sparse
   - override /recipe: fast
 
 precision: bf16
+input:
+  voxel: 0.04
+  color: true
+  relative_color: true
 augment:
-  scale: 0.1
-  shift: 0.1
+  scale: 0.12
+  shift: 0.32
   drop: 0.5
+  crop: 0.15
+  colorless: 0.5
+  contrast: 0.4
 train:
   epochs: 1
-  batch_size: 8
+  batch_size: 4

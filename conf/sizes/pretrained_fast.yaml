@@ -1,2 +1,2 @@
-rate: 0.004
+rate: 0.003
 warmup: 0.02

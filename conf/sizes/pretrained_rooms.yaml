@@ -1,2 +1,3 @@
-# Also give data.meshes=DIR.
 train_rooms: 128000
+classes: all
+oriented: true

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from sparse_cmr3d.ops.cpu.jit import kernel
 from sparse_cmr3d.structures.anchors import ANCHORS, EDGES, FACES, FLAT_FACES, UPRIGHT_FACES
 from sparse_cmr3d.structures.batch import Truth
 
@@ -80,7 +80,7 @@ class PrimitiveTargets:
         return anchor, targets.astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill_bands(
     local: np.ndarray,
     depth: np.ndarray,
@@ -107,7 +107,7 @@ def _fill_bands(
                 sums[box, spot, 5] += deep * deep
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mark(
     rows: np.ndarray,
     owners: np.ndarray,
