@@ -4,10 +4,9 @@ from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, househ
 from sparse_cmr3d.data.rooms.catalog.parts import Pose
 from sparse_cmr3d.data.rooms.layout import building
 from sparse_cmr3d.data.rooms.layout import groups as group
-from sparse_cmr3d.data.rooms.layout.kinds import BATHROOM, BEDROOM, KITCHEN, Kind, some
+from sparse_cmr3d.data.rooms.layout.kinds import BATHROOM, BEDROOM, KINDS, KITCHEN, Kind, some
 from sparse_cmr3d.data.rooms.layout.placing import cornered, crowd, hang, loose, row, stand
 from sparse_cmr3d.data.rooms.layout.room import Room, Space
-from sparse_cmr3d.structures.votes import KINDS
 
 ANYWHERE = (
     furniture.cabinet,
