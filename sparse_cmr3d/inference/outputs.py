@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sparse_cmr3d.inference.detector import Found
-from sparse_cmr3d.io.labels import write_detections, written_for
+from sparse_cmr3d.io.labels import write_detections
 from sparse_cmr3d.io.read import READERS, is_output
 from sparse_cmr3d.reports.page import save_page
 from sparse_cmr3d.reports.picture import save_picture
 from sparse_cmr3d.reports.tables import is_outdated_by, save_counts_csv
 from sparse_cmr3d.reports.wireframe import save_boxes_ply
+from sparse_cmr3d.runtime.files import is_own, writing
 from sparse_cmr3d.scans.level import Levelled
 from sparse_cmr3d.structures.detections import Detections
 
@@ -42,18 +43,13 @@ class Outputs(NamedTuple):
             return True
         # Beside its scan it is a label file, which may have been checked and needed no edit.
         is_label = self.beside and self.stem == self.scan.stem
-        return not is_label and written_for(self.file(".json")) == self.source
+        return not is_label and is_own(self.file(".json"), self.source)
 
     def save(self, scan: Levelled, found: Detections) -> None:
         """``found`` is in the levelled scan's frame."""
-        write_detections(
-            self.file(".json"),
-            found,
-            points=scan.read,
-            frame=scan.frame,
-            dropped=scan.dropped,
-            scan=self.source,
-        )
+        extra = {"scan": self.source} | ({"dropped": scan.dropped} if scan.dropped else {})
+        with writing([path := self.file(".json")], self.source):
+            write_detections(path, found, points=scan.read, frame=scan.frame, extra=extra)
         save_boxes_ply(self.file(".boxes.ply"), Found.of(found, scan).corners(), found)
         save_picture(self.file(".boxes.png"), scan.points, found, self.scan.name, scan.colors)
         save_page(self.file(".boxes.html"), scan.points, found, self.scan.name, scan.colors)

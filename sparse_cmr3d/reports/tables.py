@@ -39,9 +39,9 @@ def save_counts_csv(
         partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(["scan", *map(_cell, classes)])
+        writer.writerow(["scan", *map(cell, classes)])
         for scan, found in counts.items():
-            writer.writerow([_cell(scan), *(found.get(name, 0) for name in classes)])
+            writer.writerow([cell(scan), *(found.get(name, 0) for name in classes)])
 
 
 def is_outdated_by(
@@ -50,7 +50,7 @@ def is_outdated_by(
     """Whether the table at ``path`` has no row or column that these counts would not renew."""
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         rows = csv.reader(file)
-        header, scans = ["scan", *map(_cell, classes)], set(map(_cell, counts))
+        header, scans = ["scan", *map(cell, classes)], set(map(cell, counts))
         return next(rows, None) == header and all(
             len(row) == len(header) and row[0] in scans for row in rows
         )
@@ -101,6 +101,6 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _cell(text: str) -> str:
+def cell(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

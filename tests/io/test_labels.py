@@ -6,7 +6,7 @@ from scan_support import TO_UP
 from scipy.spatial.transform import Rotation
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.io.labels import read_record, write_detections, written_for
+from sparse_cmr3d.io.labels import edited, new_record, read_record, write_detections
 from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.frame import Frame
@@ -48,12 +48,61 @@ def test_a_full_record_comes_back_exactly(tmp_path):
     assert read_record(tmp_path / "a.json").content["counts"] == {CLASSES[0]: 1}
 
 
-def test_an_edit_is_noticed(tmp_path):
-    path = tmp_path / "a.json"
-    write_detections(path, FOUND, points=9, frame=None, scan="a.ply")
-    assert written_for(path) == "a.ply"
-    path.write_bytes(path.read_bytes().replace(b"0.45", b"0.46"))
-    assert written_for(path) is None
+def record_of(folder, content):
+    (folder / "a.json").write_text(content if isinstance(content, str) else json.dumps(content))
+    return read_record(folder / "a.json")
+
+
+def test_a_file_of_format_1_opens(tmp_path):
+    record = record_of(
+        tmp_path,
+        """{"scan": "room.ply", "points": 87951, "up": "y", "units": "mm", "objects": [
+        {"label": "chair", "center": [1, 2, 3], "size": [4, 5, 6], "yaw": 6.71234, "score": 0.17}],
+        "counts": {"chair": 1}, "checksum": "5d1c0a7e"}""",
+    )
+    assert (record.up, record.units, record.names, record.ids) == ("y", "mm", ("chair",), (0,))
+    assert record.boxes.tolist() == [[1, 2, 3, 4, 5, 6, 6.71234]]
+
+
+def test_a_threshold_cuts_the_score_where_there_is_no_objectness(tmp_path):
+    record = record_of(tmp_path, {"objects": [CHAIR | {"score": 0.3}, CHAIR], "units": 0.27})
+    assert (record.has_objectness, record.scores, record.units) == (False, (0.3, None), 0.27)
+    assert record.detections(["chair"], None).objectness == pytest.approx([0.3, 1])
+    record = record_of(tmp_path, {"objects": [CHAIR | {"score": 0.3, "objectness": 0.8}]})
+    assert (record.has_objectness, record.scores) == (True, (0.8,))
+
+
+def test_slips_in_a_class_name_are_forgiven(tmp_path):
+    names = "garbagebin", "Garbage_Bin", " garbage\u00a0bin\u200b", "garbage-bin"
+    record = record_of(tmp_path, {"objects": [CHAIR | {"label": name} for name in names]})
+    found = record.detections(["chair", "garbage bin"], None)
+    assert (found.counts(), found.class_scores.sum()) == ({"garbage bin": 4}, 4)
+    with pytest.raises(InputError, match="did you mean chair"):
+        record_of(tmp_path, {"objects": [CHAIR | {"label": "chairs"}]}).labels(["bed", "chair"])
+
+
+def test_a_copied_line_gets_an_id_of_its_own(tmp_path):
+    objects = [CHAIR | {"id": 1}, CHAIR | {"id": 1}, CHAIR | {"id": "A7"}, CHAIR | {"id": 0}]
+    assert record_of(tmp_path, {"objects": objects}).ids == (1, 2, 3, 0)
+
+
+def test_an_edit_keeps_all_else(tmp_path):
+    first = CHAIR | {"note": "torn", "class_scores": {"chair": 0.9}}
+    content = {'by "me"': 1, "objects": [first, CHAIR, CHAIR], "counts": {}, "checksum": "0"}
+    new = CHAIR | {"yaw": 1.0}
+    changes = {0: {"label": "stool"}, 1: None, 2: {"size": [2, 2, 2]}, 7: new}
+    assert json.loads(edited(record_of(tmp_path, content), changes, Frame())) == {
+        'by "me"': 1,
+        "objects": [
+            CHAIR | {"label": "stool", "note": "torn"},
+            CHAIR | {"size": [2, 2, 2]},
+            new | {"id": 7},
+        ],
+        "counts": {"chair": 2, "stool": 1},
+    }
+    frame = Frame("y", "mm")
+    record = record_of(tmp_path, edited(new_record(tmp_path, frame), {0: new}, frame).decode())
+    assert (record.up, record.units, record.names) == ("y", "mm", ("chair",))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -73,6 +122,11 @@ def test_labels_need_three_keys_in_any_encoding(tmp_path, encoding):
         ({"objects": [CHAIR | {"size": [1, 1]}]}, r'object 1 \(chair\): "size" must be three'),
         ({"objects": [CHAIR | {"center": [np.nan, 1, 1]}]}, '"center" must be three finite'),
         ({"objects": [CHAIR | {"yaw": "30"}]}, '"yaw" must be a number'),
+        ({"objects": [CHAIR | {"yaw": 90}]}, "looks like degrees: write 1.5708"),
+        ({"objects": [CHAIR | {"yaw": -10}]}, "looks like degrees"),
+        ({"objects": [CHAIR | {"yaw": 33.7}]}, "looks like degrees"),
+        ({"objects": [CHAIR | {"heading": 1}]}, 'has "heading" but no "yaw"'),
+        ({"objects": [], "Units": "mm"}, 'write "Units" as "units"'),
         ({"objects": [CHAIR | {"Yaw": 1}]}, 'write "Yaw" as "yaw"'),
         ({"objects": [CHAIR | {"label": "stool"}]}, r"object 1 \(stool\): unknown label"),
         ({"objects": [], "units": "yards"}, "units is 'yards': choose from"),
