@@ -9,8 +9,10 @@ from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.data.rooms.catalog.meshes import Library
 from sparse_cmr3d.data.rooms.catalog.parts import CUT, FRONT, SHELL, TOP, Pose, Rng, Shape
 from sparse_cmr3d.data.rooms.layout.room import Room
-from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, reconstruct
+from sparse_cmr3d.data.rooms.sensor.noise import NOISE
+from sparse_cmr3d.data.rooms.sensor.reconstruction import reconstruct
 from sparse_cmr3d.data.rooms.sensor.scanner import VIEW, visible
+from sparse_cmr3d.data.rooms.sensor.sensors import CAMERAS
 from sparse_cmr3d.data.rooms.sensor.surfaces import cover
 from sparse_cmr3d.errors import InputError
 
@@ -183,9 +185,18 @@ def test_points_are_drawn_by_area_and_stray_only_with_damage():
     def scan(damage):
         sheets = [(block(w, 0.2, 1, faces=FRONT), Pose(3 * w, 0.1)) for w in (1, 3)]
         parts, patches = covered(*sheets)
-        return reconstruct(patches, parts, np.array([-1.0, -1.0]), 4000, damage, Rng(0), RANDOM)
+        return reconstruct(
+            patches,
+            parts,
+            np.array([-1.0, -1.0]),
+            4000,
+            damage,
+            CAMERAS["handheld"],
+            Rng(0),
+            RANDOM,
+        )
 
-    points, part = scan(0)
+    points, _, part = scan(0)
     np.testing.assert_allclose(np.bincount(part), (1000, 3000), atol=10)
     assert np.abs(points[:, 1]).max() < 1e-5
     assert 0.002 < scan(1)[0][:, 1].std() < 0.05
@@ -196,6 +207,8 @@ def test_no_point_strays_far_from_its_surface():
     placed = [(floor, Pose(0, 0)), (floor, Pose(0, 0, 2.5)), (wall, Pose(0, 0))]
     for seed in range(10):
         parts, patches = covered(*placed, count=8000)
-        points, part = reconstruct(patches, parts, np.full(3, -1.0), 8000, 1, Rng(seed), RANDOM)
+        points, _, part = reconstruct(
+            patches, parts, np.full(3, -1.0), 8000, 1, CAMERAS["handheld"], Rng(seed), RANDOM
+        )
         off = np.choose(part, [points[:, 2], points[:, 2] - 2.5, points[:, 1]])
         assert np.abs(off).max() < 0.3

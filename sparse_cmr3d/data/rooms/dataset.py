@@ -13,15 +13,14 @@ from sparse_cmr3d.data.rooms.catalog.meshes import Library
 from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Rng
 from sparse_cmr3d.data.rooms.layout.plans import furnish
 from sparse_cmr3d.data.rooms.layout.room import Room
-from sparse_cmr3d.data.rooms.sensor.reconstruction import NOISE, fit_boxes, lost_legs, reconstruct
-from sparse_cmr3d.data.rooms.sensor.scanner import visible, walk
-from sparse_cmr3d.data.rooms.sensor.surfaces import cover
+from sparse_cmr3d.data.rooms.layout.surroundings import floaters, street
+from sparse_cmr3d.data.rooms.sensor.capture import capture
+from sparse_cmr3d.data.rooms.sensor.sensors import CEILINGS, SHARES, Sensors
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.structures.boxes import fit_boxes
 
 TEMPLATE_ROOMS = 64
-FEWEST_POINTS = 5  # evaluation drops a detection that holds fewer
-LEAST_AREA = 0.035  # square metres of an object that must be seen for it to get a box
 
 
 class Rooms(Scenes):
@@ -41,6 +40,7 @@ class Rooms(Scenes):
         mesh_share: float = 0.5,
         max_area: float = 70.0,
         classes: ClassSet = "scannet",
+        sensors: Sensors = "handheld",
     ) -> None:
         splits = parts_of(split)
         for name, value, low, high in (
@@ -58,8 +58,13 @@ class Rooms(Scenes):
         ):
             if not isinstance(amount, int | float) or not low <= amount <= high:
                 raise InputError(f"data.{name} must be a number from {low} to {high}")
-        if classes not in get_args(ClassSet):
-            raise InputError(f"data.classes must be {' or '.join(get_args(ClassSet))}")
+        for name, choice, choices in (
+            ("classes", classes, ClassSet),
+            ("sensors", sensors, Sensors),
+        ):
+            if choice not in get_args(choices):
+                raise InputError(f"data.{name} must be one of: {', '.join(get_args(choices))}")
+        self.sensors = sensors
         self.classes, self._indices = class_names(classes), class_indices(classes)
         self.train_rooms = train_rooms if "train" in splits else 0
         self.val_rooms = val_rooms if "val" in splits else 0
@@ -67,9 +72,11 @@ class Rooms(Scenes):
         self.clutter, self.damage, self.max_area = clutter, damage, max_area
         self.library = Library(None if meshes is None else Path(meshes).expanduser(), mesh_share)
         shapes = "built-in shapes" + (f" and {len(self.library)} meshes" if self.library else "")
+        scanned = "" if sensors == "handheld" else f"; sensors: {sensors}"
         self.description = (
             f"simulated rooms, not real scans ({split}: {len(self):,} rooms of {shapes}; "
-            f"seed {seed}, clutter {clutter:g}, damage {damage:g}, up to {max_area:g} sq m)"
+            f"seed {seed}, clutter {clutter:g}, damage {damage:g}, "
+            f"up to {max_area:g} sq m{scanned})"
         )
 
     def __len__(self) -> int:
@@ -91,31 +98,27 @@ class Rooms(Scenes):
         return Scenes.mean_sizes(sample)
 
     def __getitem__(self, index: int) -> Scene:
-        name, count = self.name(index), self.points
-        rng = Rng(f"{self.seed} {name}")
-        generator = np.random.default_rng(rng.getrandbits(64))
-        noise = generator.random(NOISE, np.float32)
-        room = Room(rng, self.library, self.clutter)
+        name = self.name(index)
+        rng, sensor = Rng(f"{self.seed} {name}"), str(self.sensors)
+        if sensor == "all":
+            (sensor,) = rng.choices(list(SHARES), list(SHARES.values()))
+        room = Room(rng, self.library, self.clutter, CEILINGS[sensor])
         furnish(room, self.damage, self.max_area)
-        views = walk(room, self.damage)
-        parts, part_item = room.parts()
-        patches = cover(parts, self.library.samples, min(7000 + round(1.1 * count), 200_000), noise)
-        patches = visible(patches, parts, views, focal=min(round(16 + count**0.5 / 7), 64))
-        bare = lost_legs(room, self.damage)[part_item]
-        points, part = reconstruct(patches, parts, bare, count, self.damage, rng, noise)
-        turn = self._misalign(points, rng)
+        if sensor == "laser":
+            street(room)
+        elif sensor == "video":
+            floaters(room, self.damage)
+        scan = capture(room, sensor, self.points, self.sensors == "handheld", self.damage)
+        turn = self._misalign(scan.points, rng)
 
-        item = part_item[part]
-        labels = np.array([self._indices.get(i.label or "", -1) for i in room.items])
-        areas = np.bincount(part_item[patches.part], patches.geometry[:, 6] ** 2, len(labels))
-        enough = (np.bincount(item, minlength=len(labels)) >= FEWEST_POINTS) & (areas > LEAST_AREA)
-        boxed = (labels >= 0) & enough
-        instances = np.where(boxed, boxed.cumsum() - 1, -1).astype(np.int32)[item]
+        labels = np.array([self._indices.get(item.label or "", -1) for item in room.items])
+        boxed = (labels >= 0) & scan.recognisable
+        numbers = np.append(np.where(boxed, boxed.cumsum() - 1, -1), -1)  # the last is for noise
+        instances = numbers.astype(np.int32)[scan.item]
         # A shape's front is towards -y, and a box's towards +x.
         yaws = np.array([i.pose.yaw - QUARTER + turn for i in room.items])[boxed] * self.oriented
-        boxes = fit_boxes(points, instances, (yaws + math.pi) % math.tau - math.pi)
-        colors = _paint(part_item, generator).take(part, 0)
-        return Scene(name, points, boxes, labels[boxed], instances, colors)
+        boxes = fit_boxes(scan.points, instances, (yaws + math.pi) % math.tau - math.pi)
+        return Scene(name, scan.points, boxes, labels[boxed], instances, scan.colors)
 
     def _misalign(self, points: np.ndarray, rng: Rng) -> float:
         """Turn the scan, in place, to lie nearly square and nearly level. Returns the turn."""
@@ -127,11 +130,3 @@ class Rooms(Scenes):
         matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         points[:] = points @ (matrix @ [[1, 0, a], [0, 1, b], [-a, -b, 1]]).astype(np.float32)
         return turn
-
-
-def _paint(part_item: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(P, 3): a muted colour for each item, in a slightly different shade on each of its parts."""
-    items = part_item.max() + 1
-    colors = rng.uniform(0.2, 0.85, (items, 1)) * rng.normal((1.05, 0.97, 0.88), 0.08, (items, 3))
-    shades = rng.uniform(0.85, 1.1, (len(part_item), 1))
-    return (colors[part_item] * shades).clip(0, 1).astype(np.float32)

@@ -1,6 +1,6 @@
 """Things that belong to no class, and that a detector must learn to pass over."""
 
-from sparse_cmr3d.data.rooms.catalog.parts import Rng, Shape, spread
+from sparse_cmr3d.data.rooms.catalog.parts import Material, Rng, Shape, spread
 
 
 def small_thing(rng: Rng) -> Shape:
@@ -48,12 +48,21 @@ def copier(rng: Rng) -> Shape:
 
 def person(rng: Rng) -> Shape:
     """Or a loaded coat rack."""
-    height = rng(1.5, 1.85)
-    shape, style = Shape(None, 0.5, 0.35, height), {"puff": 0.7, "soft": 0.08, "frail": 0.3}
-    shape.pair(0.1, 0, 0, 0.17, 0.19, 0.9, **style).box(
-        0, 0, height - 0.25, 0.19, 0.21, 0.25, puff=1
-    )
-    return shape.box(0, 0, 0.75, 0.5, 0.3, height - 0.98, **style)
+    height, frail = rng(1.5, 1.88), rng(0.05, 0.45)
+    shape, style = Shape(None, 0.55, 0.35, height), {"puff": 0.7, "soft": 0.06, "frail": frail}
+    shape.pair(0.1, 0, 0, 0.17, 0.19, 0.92, taper=0.7, material=Material.FABRIC, **style)
+    shape.pair(0.26, 0, 0.8, 0.1, 0.11, height - 1.1, **style)
+    shape.box(0, 0, height - 0.25, 0.18, 0.21, 0.25, puff=1, material=Material.CASEWORK)
+    return shape.box(0, 0, 0.8, 0.44, 0.28, height - 1.03, **style)
+
+
+def seated_person(rng: Rng) -> Shape:
+    """To put on a seat."""
+    shape, style = Shape(None, 0.5, 0.6, 1.3), {"puff": 0.7, "soft": 0.05, "frail": rng(0, 0.35)}
+    shape.pair(0.1, -0.15, 0.46, 0.17, 0.5, 0.15, material=Material.FABRIC, **style)
+    shape.pair(0.1, -0.37, 0, 0.12, 0.13, 0.52, material=Material.FABRIC, **style)
+    shape.box(0, 0.02, 1.08, 0.18, 0.21, 0.25, puff=1, material=Material.CASEWORK)
+    return shape.box(0, 0.06, 0.5, 0.48, 0.26, 0.6, lean=rng.around(0.15), **style)
 
 
 def clothes_rail(rng: Rng, width: float, depth: float) -> Shape:
@@ -83,15 +92,6 @@ def contraption(rng: Rng) -> Shape:
         style = {"lean": rng.around(0.3), "puff": rng.random(), "yaw": rng.around(0.5)}
         shape.box(top[0] / 2, top[1] / 2, top[2] - size[2], *size, **style)
     return shape
-
-
-def stairs(rng: Rng) -> Shape:
-    steps, depth = rng.randint(4, 10), rng(0.9, 1.3)
-    shape = Shape(None, steps * 0.28, depth, steps * 0.18 + 0.9)
-    for step, x in enumerate(spread(shape.width, steps)):
-        shape.box(x, 0, 0, 0.28, depth, 0.18 * (step + 1))
-        shape.box(x, -depth / 2, 0.18 * step, 0.035, 0.035, 1.0)
-    return shape.rod((-shape.width / 2, -depth / 2, 0.9), (x, -depth / 2, shape.height), 0.06)
 
 
 def floor_thing(rng: Rng) -> Shape:

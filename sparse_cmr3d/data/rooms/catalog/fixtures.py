@@ -18,7 +18,8 @@ def door_frame(rng: Rng, width: float, height: float, thickness: float) -> Shape
     shape, trim, proud = Shape("door", width, thickness, height), rng(0.04, 0.1), rng(0.002, 0.03)
     depth = thickness + 2 * proud
     shape.pair((width + trim) / 2 - 0.01, thickness / 2, 0, trim, depth, height)
-    return shape.box(0, thickness / 2, height, width + 2 * trim, depth, trim)
+    shape.box(0, thickness / 2, height, width + 2 * trim, depth, trim)
+    return shape.made_of(rng.pick(Material.DOOR, Material.TRIM))
 
 
 def door_leaf(rng: Rng, width: float, height: float) -> Shape:
@@ -30,9 +31,11 @@ def door_leaf(rng: Rng, width: float, height: float) -> Shape:
     else:
         shape.slab(0.01, height - 0.01)
     if rng.chance(0.12):
-        return shape.box(0, -0.05, 0.95, width * 0.85, 0.06, 0.07)
+        return shape.box(0, -0.05, 0.95, width * 0.85, 0.06, 0.07, material=Material.METAL)
     x = rng.pick(-1, 1) * (width / 2 - 0.09)
-    return shape.box(x, 0, rng(0.9, 1.05), rng(0.06, 0.13), 0.17, 0.055, puff=0.5)
+    return shape.box(
+        x, 0, rng(0.9, 1.05), rng(0.06, 0.13), 0.17, 0.055, puff=0.5, material=Material.METAL
+    )
 
 
 def window(rng: Rng, width: float, height: float) -> Shape:
@@ -54,11 +57,32 @@ def window(rng: Rng, width: float, height: float) -> Shape:
     for z in (0, height - bar, *rng.pick((), (height * rng(0.3, 0.7),))):
         shape.box(0, recess, z, width, 0.06, bar, frail=lost)
     glass = rng.pick(1.2, rng(0.55, 0.85), rng(0.2, 0.7))
-    shape.box(0, recess + 0.03, 0, width, 0.01, height, faces=FRONT, frail=glass, soft=rng(0, 0.15))
+    shape.box(
+        0,
+        recess + 0.03,
+        0,
+        width,
+        0.01,
+        height,
+        faces=FRONT,
+        frail=glass,
+        soft=rng(0, 0.15),
+        material=Material.GLASS,
+    )
     if rng.chance(0.45):
         drop, y = height * min(rng(0.2, 1.8), 1), recess * rng(0, 0.7) - 0.03
         style = {"faces": FRONT, "soft": rng(0.01, 0.09), "frail": rng.skewed(0, 0.5)}
-        shape.box(0, y, height - drop, width, 0.02, drop, lean=rng.around(0.04), **style)
+        shape.box(
+            0,
+            y,
+            height - drop,
+            width,
+            0.02,
+            drop,
+            lean=rng.around(0.04),
+            material=Material.BLIND,
+            **style,
+        )
     return shape
 
 
@@ -106,7 +130,8 @@ def notice_board(rng: Rng) -> Shape:
 
 
 def mirror(rng: Rng) -> Shape:
-    return _panel(None, rng(0.45, 1.4), rng.skewed(0.02, 0.13), rng(0.6, 1.05), rng(0.5, 1.0))
+    size = (rng(0.45, 1.4), rng.skewed(0.02, 0.13), rng(0.6, 1.05))
+    return _panel(None, *size, rng(0.5, 1.0)).made_of(Material.METAL)
 
 
 def television(rng: Rng) -> Shape:
@@ -117,7 +142,9 @@ def television(rng: Rng) -> Shape:
 def towel(rng: Rng) -> Shape:
     """Or a coat on a hook."""
     shape = Shape(None, rng(0.25, 0.6), rng(0.06, 0.22), rng(0.35, 0.9))
-    return shape.slab(0, shape.height, puff=rng(0.1, 0.7), soft=0.05, taper=rng(0.9, 1.3))
+    return shape.slab(
+        0, shape.height, puff=rng(0.1, 0.7), soft=0.05, taper=rng(0.9, 1.3), material=Material.LINEN
+    )
 
 
 def wall_box(rng: Rng) -> Shape:
@@ -164,7 +191,7 @@ def inset_sink(rng: Rng, kitchen: bool) -> Shape:
     for x in spread(width, bowls):
         size = (width / bowls, depth, drop + 0.01)
         shape.basin((x, 0, -drop), size, rng(0.025, 0.05), drop, oval, 0.85 - 0.35 * oval)
-    return _tap(shape, rng, 0)
+    return _tap(shape.made_of(Material.METAL) if kitchen else shape, rng, 0)
 
 
 def wall_sink(rng: Rng) -> Shape:
@@ -191,4 +218,4 @@ def worktop(rng: Rng, width: float, depth: float) -> Shape:
     shape.slab(-thickness, thickness)
     if rng.chance(0.8):
         shape.box(0, depth / 2 - 0.015, 0, width, 0.03, rng(0.07, 0.2))
-    return shape
+    return shape.made_of(Material.STONE)

@@ -1,6 +1,6 @@
 """Tables, desks, and things that store other things."""
 
-from sparse_cmr3d.data.rooms.catalog.parts import ALL_FACES, BACK, TOP, Rng, Shape, spread
+from sparse_cmr3d.data.rooms.catalog.parts import ALL_FACES, BACK, TOP, Material, Rng, Shape, spread
 
 
 def table(rng: Rng, width: float, depth: float, height: float, oval: float = 0.0) -> Shape:
@@ -56,7 +56,13 @@ def _fronts(
         for row in spread(height, rows):
             grip = (rng(0.08, 0.2), relief, 0.025) if rows > 1 else (0.025, relief, 0.12)
             aside = 0 if rows > 1 else rng.pick(-0.38, 0.38) * width / columns
-            shape.box(x + column + aside, y - relief / 2, z + height / 2 + row, *grip)
+            shape.box(
+                x + column + aside,
+                y - relief / 2,
+                z + height / 2 + row,
+                *grip,
+                material=Material.METAL,
+            )
 
 
 def desk(rng: Rng, width: float) -> Shape:
@@ -196,10 +202,14 @@ def _shelving(
                 x += rng.pick(-0.5, 0.5) * (bay - 0.04 - filled)
                 for run in spread(filled, 3):
                     size = (filled / 3, depth * rng(0.55, 0.9), pitch * rng(0.5, 0.85))
-                    shape.box(x + run, 0.01, z, *size, soft=0.03)
+                    shape.box(x + run, 0.01, z, *size, soft=0.03, material=Material.BOOKS)
             elif rng.chance(0.6):
                 size = (bay * rng(0.2, 0.6), depth * rng(0.5, 0.9), pitch * rng(0.25, 0.8))
-                shape.box(x + rng.around(bay / 5), 0, z, *size, puff=rng.skewed(0, 1), soft=0.03)
+                style = {
+                    "puff": rng.skewed(0, 1),
+                    "material": rng.pick(Material.ANY, Material.PLASTIC),
+                }
+                shape.box(x + rng.around(bay / 5), 0, z, *size, soft=0.03, **style)
     return shape.slab(height - 0.03, 0.03)
 
 

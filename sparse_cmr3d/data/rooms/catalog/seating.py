@@ -1,6 +1,6 @@
 """Chairs, sofas, beds and other things to sit on."""
 
-from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Rng, Shape, spread
+from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Material, Rng, Shape, spread
 
 
 def _arms(shape: Shape, rng: Rng, seat: float) -> None:
@@ -35,7 +35,7 @@ def side_chair(rng: Rng) -> Shape:
             shape.box(slat, y, seat, 0.04, 0.02, gap, lean=lean)
     if rng.chance(0.3):
         _arms(shape, rng, seat)
-    return shape
+    return shape.made_of(rng.pick(Material.FABRIC, Material.CASEWORK, Material.PLASTIC))
 
 
 def office_chair(rng: Rng) -> Shape:
@@ -118,12 +118,22 @@ def bed(rng: Rng) -> Shape:
     shape = Shape("bed", width, length, top, top)
     shape.legs(width / 2 - 0.04, length / 2 - 0.04, foot + 0.1, 0.06)
     shape.box(0, 0, foot, width - 0.05, length - 0.05, max(top - foot - 0.2, 0.05))
+    shape.made_of(Material.CASEWORK)
     drape = rng(0.22, top - 0.02)
-    shape.slab(top - drape, drape, puff=rng(0.05, 0.25), soft=rng(0.02, 0.09))
+    shape.slab(
+        top - drape, drape, puff=rng(0.05, 0.25), soft=rng(0.02, 0.09), material=Material.LINEN
+    )
     for _ in range(rng.count(1)):
         size = (width * rng(0.5, 0.95), rng(0.4, 1.2), rng(0.1, 0.26))
         place = (0, rng(-0.45, 0.2), top - 0.07)
-        shape.box(*place, *size, yaw=rng.around(0.3), puff=0.8, soft=0.11)
+        shape.box(
+            *place,
+            *size,
+            yaw=rng.around(0.3),
+            puff=0.8,
+            soft=0.11,
+            material=rng.pick(Material.LINEN, Material.FABRIC),
+        )
     for end, chance, rise in ((1, 0.82, rng(0.2, 0.95)), (-1, 0.25, rng(-0.05, 0.3))):
         if rng.chance(chance):
             y, low = end * length / 2, rng.pick(foot, top - 0.15)
@@ -132,9 +142,11 @@ def bed(rng: Rng) -> Shape:
             shape.height = max(shape.height, top + rise)
     if width < 1.1 and rng.chance(0.12):
         shape.legs(width / 2, length / 2, 1.7, 0.07)
-        shape.slab(1.3, 0.25, puff=0.1, soft=0.05).pair(width / 2, 0, 1.62, 0.03, length, 0.08)
+        shape.slab(1.3, 0.25, puff=0.1, soft=0.05, material=Material.LINEN).pair(
+            width / 2, 0, 1.62, 0.03, length, 0.08
+        )
         shape.height = 1.7
-    return shape
+    return shape.made_of(Material.CASEWORK)
 
 
 def stool(rng: Rng) -> Shape:

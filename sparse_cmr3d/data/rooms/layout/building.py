@@ -2,7 +2,7 @@
 
 import math
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, household
+from sparse_cmr3d.data.rooms.catalog import architecture, clutter, fixtures, household
 from sparse_cmr3d.data.rooms.catalog.parts import (
     BOTTOM,
     CUT,
@@ -10,6 +10,7 @@ from sparse_cmr3d.data.rooms.catalog.parts import (
     QUARTER,
     SHELL,
     TOP,
+    Material,
     Pose,
     Shape,
 )
@@ -22,10 +23,12 @@ def enclose(room: Room, center: Pose, width: float, depth: float) -> Space:
     space, rng = Space(room, center, width, depth), room.rng
     room.spaces.append(space)
     floor = Shape(None, width + WALL, depth + WALL, 0.01)
-    room.put(floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=rng.skewed(0, 0.4)), center)
+    floor.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=rng.skewed(0, 0.4))
+    room.put(floor.made_of(Material.FLOOR), center)
     if room.has_ceiling:
         ceiling = Shape(None, width, depth, 0.01)
-        room.put(ceiling.slab(room.height, 0.01, kind=SHELL, faces=BOTTOM), center)
+        ceiling.slab(room.height, 0.01, kind=SHELL, faces=BOTTOM)
+        room.put(ceiling.made_of(Material.CEILING), center)
     skirting = rng.pick(0, rng(0.07, 0.14))
     for side in range(4):
         wall = Shape(None, space.length(side), 0.002, room.height)
@@ -34,14 +37,16 @@ def enclose(room: Room, center: Pose, width: float, depth: float) -> Space:
             space.block(space.wall(side), wall.width, 0.06, room.height)
             apron = Shape(None, wall.width, rng(0.3, 1.5), 0.01)
             apron.slab(-0.01, 0.01, kind=SHELL, faces=TOP, frail=rng(0, 0.45))
-            room.put(apron, space.wall(side).at(y=(apron.depth + WALL) / 2))
+            room.put(apron.made_of(Material.FLOOR), space.wall(side).at(y=(apron.depth + WALL) / 2))
             continue
         if rng.chance(0.08):  # a rail, a ledge or a beam
             z, girth = rng.pick(rng(0.7, 1.1), room.height - 0.3), rng.skewed(0.03, 0.3)
             wall.box(0, -girth / 2, z, wall.width, girth, girth if z < 2 else 0.3)
         if skirting:
-            wall.box(0, -0.008, 0, wall.width, 0.016, skirting, faces=FRONT | TOP)
-        room.put(wall, space.wall(side))
+            wall.box(
+                0, -0.008, 0, wall.width, 0.016, skirting, faces=FRONT | TOP, material=Material.TRIM
+            )
+        room.put(wall.made_of(Material.WALL), space.wall(side))
     return space
 
 
@@ -79,7 +84,7 @@ def alcove(space: Space, width: float, depth: float) -> Space | None:
     height = rng.pick(room.height, room.height, 2.1)
     _pierce(room, pose, gap, height)
     jambs = Shape(None, gap, WALL, height).pair(gap / 2, WALL / 2, 0, 0.01, WALL, height)
-    room.put(jambs, pose)
+    room.put(jambs.made_of(Material.WALL), pose)
     return other
 
 
@@ -186,7 +191,7 @@ def slanted_corner(space: Space) -> None:
     corner = space.wall(side).at(space.length(side) / 2, yaw=-QUARTER / 2)
     space.block(corner, 2 * reach, 2 * reach, room.height)
     wall = Shape(None, 2 * reach, 0.002, room.height).slab(0, room.height, kind=SHELL, faces=FRONT)
-    room.put(wall, corner.at(y=-reach))
+    room.put(wall.made_of(Material.WALL), corner.at(y=-reach))
 
 
 def pier(space: Space) -> None:
@@ -200,7 +205,42 @@ def pier(space: Space) -> None:
         pose, oval = space.by_wall(width, depth, room.height), 0
     if pose:
         shape = Shape(None, width, depth, room.height)
-        room.put(shape.slab(0, room.height, kind=SHELL, oval=oval), pose)
+        room.put(shape.slab(0, room.height, kind=SHELL, oval=oval, material=Material.WALL), pose)
+
+
+def staircase(space: Space) -> None:
+    """Up to a wall, or along one."""
+    room, rng = space.room, space.rng
+    for longest in (4.2, 2.6, 1.4):
+        flight = architecture.stairs(rng, longest, room.height - 0.3)
+        if rng.chance(0.6):
+            pose = space.by_wall(flight.width, flight.depth, room.height, clear=0.7)
+        else:
+            pose = space.by_wall(flight.depth, flight.width, room.height)
+            pose = pose and pose.at(yaw=rng.pick(-QUARTER, QUARTER))
+        if pose:
+            room.put(flight, pose)
+            space.sights.append((pose.at(y=-flight.depth / 2 - 0.5), pose.at(z=1)))
+            return
+
+
+def services(space: Space) -> None:
+    """Pipes, ducts and what is fixed to the ceiling."""
+    room, rng = space.room, space.rng
+    if rng.chance(0.12):
+        riser = architecture.pipes(rng, room.height, level=False)
+        if pose := space.by_wall(riser.width, riser.depth, riser.height):
+            room.put(riser, pose)
+    if rng.chance(0.12):
+        side = rng.randrange(4)
+        run = architecture.pipes(rng, space.length(side), level=True)
+        room.put(
+            run, space.wall(side).at(y=-run.depth / 2 - rng.skewed(0, 1), z=room.height - 0.35)
+        )
+    for _ in range(rng.count(space.area / 14) if room.has_ceiling else 0):
+        fitting = architecture.ceiling_fitting(rng)
+        x, y = rng.around(space.width / 2 - 0.6), rng.around(space.depth / 2 - 0.4)
+        room.put(fitting, space.center.at(x, y, room.height - fitting.height))
 
 
 def closet(space: Space) -> None:

@@ -21,6 +21,10 @@ def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
         space.seats.append(bounds(pose, 0.42, 0.42, 0.9))
         if rng.chance(0.05 * space.room.mess):
             space.room.put(clutter.heap(rng), pose.at(z=0.45))
+        elif rng.chance(0.04 * space.room.mess):  # a coat over its back
+            space.room.put(fixtures.towel(rng), pose.at(y=chair.depth / 2, z=0.2))
+        elif rng.chance(0.008 * space.room.mess):
+            space.room.put(clutter.seated_person(rng), pose)
 
 
 def _table_with_chairs(space: Space, table: Shape, pose: Pose, chair: Shape, circle: bool) -> None:

@@ -3,7 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
+from sparse_cmr3d.data.rooms.catalog import (
+    architecture,
+    clutter,
+    fixtures,
+    furniture,
+    household,
+    seating,
+)
 from sparse_cmr3d.data.rooms.layout import building, plumbing
 from sparse_cmr3d.data.rooms.layout import groups as group
 from sparse_cmr3d.data.rooms.layout.placing import Maker, hang, loose, row, stand
@@ -64,7 +71,7 @@ def lounge(space: Space) -> None:
     if rng.chance(0.15):
         plumbing.island(space)
     some(space, (furniture.end_table, 0.8), (seating.bench, 0.2), (seating.armchair, 0.8))
-    some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1), (clutter.stairs, 0.06))
+    some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1), (architecture.railing, 0.15))
 
 
 def kitchen(space: Space) -> None:
@@ -153,7 +160,7 @@ def hallway(space: Space) -> None:
     if space.rng.chance(0.3):
         row(space, seating.chair, 4)
     some(space, (seating.bench, 0.3), (furniture.side_table, 0.3), (furniture.cabinet, 0.2))
-    some(space, (clutter.stairs, 0.2))
+    some(space, (architecture.railing, 0.2))
 
 
 def utility_room(space: Space) -> None:
@@ -202,5 +209,6 @@ KINDS = (
     Kind(library, 3, (4.5, 9.0), (3.8, 6.5), False, 0.4),
     Kind(restroom, 4, (2.6, 6.0), (2.2, 4.0), False, 0.1),
     Kind(hallway, 3, (4.5, 11.0), (1.5, 3.0), False, 0.25),
+    Kind(hallway, 3, (3.5, 7.0), (2.2, 4.5), False, 0.3, building.staircase),
     Kind(utility_room, 6, (2.6, 6.0), (2.0, 4.2), False, 0.2),
 )

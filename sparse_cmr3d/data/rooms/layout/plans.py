@@ -1,6 +1,13 @@
 """Laying out a room of some kind, and what all kinds have in common."""
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
+from sparse_cmr3d.data.rooms.catalog import (
+    architecture,
+    clutter,
+    fixtures,
+    furniture,
+    household,
+    seating,
+)
 from sparse_cmr3d.data.rooms.catalog.parts import Pose
 from sparse_cmr3d.data.rooms.layout import building
 from sparse_cmr3d.data.rooms.layout import groups as group
@@ -38,11 +45,17 @@ def _furnish_further(space: Space, home: bool) -> None:
 
 def _fill(space: Space, kind: Kind) -> None:
     rng, mess = space.rng, space.room.mess
+    if rng.chance(0.45 if kind.home else 0.08):
+        spot = space.center.at(rng.around(space.width / 6), rng.around(space.depth / 6))
+        space.room.put(architecture.rug(rng, 0.65 * min(space.width, space.depth)), spot)
+    if space.area > 20 and rng.chance(0.04):
+        building.staircase(space)
     if rng.chance(kind.windows):
         for _ in range(rng.pick(1, 1, 2, 2)):
             building.windows(space, curtains=0.42 if kind.home else 0.08)
     if space.area > 10 and rng.chance(0.2):
         cornered(space, rng.pick(seating.armchair, furniture.cabinet, furniture.tv_stand))
+    building.services(space)
     kind.furnish(space)
     some(space, (household.trash_can, rng(0, 1.1)), (household.radiator, 0.1))
     if rng.chance(0.12):

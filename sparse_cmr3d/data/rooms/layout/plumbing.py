@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
-from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Pose, Shape, spread
+from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Material, Pose, Shape, spread
 from sparse_cmr3d.data.rooms.layout.placing import stand, strew
 from sparse_cmr3d.data.rooms.layout.room import Space
 
@@ -46,12 +46,15 @@ class _Run:
             self._put("cupboards", units, pose.at(y=0.15, z=z))
             if self.boxed_in and (gap := self.room.height - z - height) > 0.05:
                 soffit = Shape(None, width, units.depth + 0.06, gap).slab(z + height, gap)
-                self.room.put(soffit, pose.at(y=0.12))
+                self.room.put(soffit.made_of(Material.WALL), pose.at(y=0.12))
 
     def cooker(self, pose: Pose, stove: Shape) -> None:
         self.room.put(stove, pose.at(y=(self.depth - stove.depth) / 2))
         hood = Shape(None, stove.width, 0.46, 0.4).slab(0, self.rng(0.12, 0.42))
-        self.room.put(hood, pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.rng(-0.02, 0.1)))
+        self.room.put(
+            hood.made_of(Material.APPLIANCE),
+            pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.rng(-0.02, 0.1)),
+        )
         self.joined.pop("base", None)
         if self.rng.chance(0.5):
             self.joined.pop("worktop", None)
@@ -87,7 +90,8 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
             run.cupboards(place, fridge.width, 1.85)
         if rng.chance(0.3):  # in a niche
             sides = Shape(None, fridge.width, run.depth, 2.2)
-            room.put(sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2), place)
+            sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2)
+            room.put(sides.made_of(rng.pick(Material.WALL, Material.CASEWORK)), place)
     if left > 2.0 and rng.chance(0.2):
         larder = furniture.carcass(rng, "cabinet", rng(0.45, 0.8), run.depth, rng(2.0, 2.3))
         room.put(larder, take(larder.width))
@@ -169,13 +173,19 @@ def bathing(space: Space) -> None:
     else:
         width = rng(0.8, 1.2)
         tub = Shape(None, width, 0.85, 0.12).basin((0, 0, 0), (width, 0.85, 0.12), 0.06, 0.09, 0, 1)
+        tub.made_of(Material.WHITE)
     if not (pose := space.by_wall(width, tub.depth, 2.0, side=side + rng.pick(0, 2))):
         return
     _lean_over(space, tub, pose)
     for end in (-1, 1):
         place = pose.at(end * (width / 2 + 0.05))
         if rng.chance(0.6) and space.claim(place, 0.1, tub.depth, room.height):
-            room.put(Shape(None, 0.1, tub.depth, room.height).slab(0, room.height), place)
+            room.put(
+                Shape(None, 0.1, tub.depth, room.height).slab(
+                    0, room.height, material=Material.WALL
+                ),
+                place,
+            )
     if rng.chance(0.88):
         rail, front = rng(1.85, 2.1), pose.at(y=-tub.depth / 2 + rng(-0.06, 0.08))
         drawn, low = (
@@ -204,7 +214,7 @@ def stalls(space: Space) -> None:
     else:
         return
     low, height = rng(0.15, 0.3), rng(1.5, 1.8)
-    panel = Shape(None, 0.04, depth, height).slab(low, height)
+    panel = Shape(None, 0.04, depth, height).slab(low, height, material=Material.DOOR)
     room.put(panel, pose.at(-count * pitch / 2))
     for x in spread(count * pitch, count):
         room.put(toilet, pose.at(x, (depth - toilet.depth) / 2))

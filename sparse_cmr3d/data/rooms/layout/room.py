@@ -24,11 +24,11 @@ class Item(NamedTuple):
 class Room:
     """Everything in one scan: one or more rectangular spaces and the items in them."""
 
-    def __init__(self, rng: Rng, library: Library, clutter: float) -> None:
+    def __init__(self, rng: Rng, library: Library, clutter: float, ceiling: float = 0.4) -> None:
         self.rng, self.library = rng, library
         self.mess = clutter * rng.skewed(0.3, 3.4)
         self.height = rng.skewed(2.35, 3.3)
-        self.has_ceiling = rng.chance(0.4)  # in the scan: most people never point the camera up
+        self.has_ceiling = rng.chance(ceiling)  # in the scan: few people point the camera up
         self.spaces: list[Space] = []
         self.items: list[Item] = []
 

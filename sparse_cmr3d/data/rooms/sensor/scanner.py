@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from sparse_cmr3d.data.rooms.catalog.parts import SHELL, Pose
 from sparse_cmr3d.data.rooms.layout.room import Room, Space
+from sparse_cmr3d.data.rooms.sensor.sensors import Camera
 from sparse_cmr3d.data.rooms.sensor.surfaces import LOWEST_CAMERA, Patches
+from sparse_cmr3d.ops.cpu.jit import kernel
 
 # A view is a short sweep of the camera from one spot, so it is wider than a single frame.
 VIEW = np.dtype([(name, np.float64) for name in ("x", "y", "z", "yaw", "pitch", "rise", "reach")])
@@ -17,13 +18,13 @@ GRAZING = 0.2  # the cosine of the most slanted surface that returns a depth
 RUN = 32  # patches that are culled together
 
 
-def walk(room: Room, damage: float) -> np.ndarray:
+def walk(room: Room, camera: Camera, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
     rng = room.rng
-    pitch, reach, rise = rng(-0.9, -0.3), rng(2.7, 4.8), rng(0.5, 0.9)
-    haste = min(rng.skewed(0, 0.65) * damage, 0.8)
+    pitch, reach, rise = rng(*camera.pitch), rng(*camera.reach), rng(0.5, 0.9)
+    haste = min(rng.skewed(0, camera.haste) * damage, 0.8)
     looks_up = rng.pick(0, 0, 0.05, 0.15, 0.25)
-    whole_ceiling = room.has_ceiling and rng.chance(0.2)
+    whole_ceiling = room.has_ceiling and rng.chance(camera.overhead)
     views = []
     for space in room.spaces:
         for spot, target in _sights(space, haste) if space.entered else ():
@@ -57,7 +58,14 @@ def _sights(space: Space, haste: float) -> list[tuple[Pose, Pose]]:
     return sights
 
 
-def visible(patches: Patches, parts: np.ndarray, views: np.ndarray, focal: int) -> Patches:
+def visible(
+    patches: Patches,
+    parts: np.ndarray,
+    views: np.ndarray,
+    focal: int,
+    grazing: float = GRAZING,
+    half_width: float = HALF_WIDTH,
+) -> Patches:
     """The patches that some view sees. ``focal`` is the depth buffers' focal length in pixels."""
     geometry = patches.geometry
     blocks_from_behind = (parts["kind"] == SHELL)[patches.part]
@@ -67,12 +75,23 @@ def visible(patches: Patches, parts: np.ndarray, views: np.ndarray, focal: int) 
     waiting = np.empty((len(geometry), 3), np.int32), np.empty(len(geometry), np.float32)
     spheres = np.empty((-(-len(geometry) // RUN), 4), np.float32)
     _bound(geometry, spheres)
-    _look(geometry, blocks_from_behind, spheres, views, float(focal), depths, *waiting, seen)
+    _look(
+        geometry,
+        blocks_from_behind,
+        spheres,
+        views,
+        float(focal),
+        grazing,
+        half_width,
+        depths,
+        *waiting,
+        seen,
+    )
     rows = np.flatnonzero(seen)
     return Patches(geometry.take(rows, 0), patches.part[rows])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _bound(geometry: np.ndarray, spheres: np.ndarray) -> None:
     """A sphere round each run of patches."""
     for run in range(len(spheres)):
@@ -86,13 +105,15 @@ def _bound(geometry: np.ndarray, spheres: np.ndarray) -> None:
         spheres[run, 3] = math.sqrt(squared) / 2
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _look(
     geometry: np.ndarray,
     blocks_from_behind: np.ndarray,
     spheres: np.ndarray,
     views: np.ndarray,
     focal: float,
+    grazing: float,
+    half_width: float,
     depths: np.ndarray,
     waiting: np.ndarray,
     waiting_depth: np.ndarray,
@@ -112,7 +133,7 @@ def _look(
             depth = ahead * level + z * lift
             if (
                 depth - radius > view.reach
-                or abs(x * sin - y * cos) > depth * HALF_WIDTH + 1.53 * radius
+                or abs(x * sin - y * cos) > depth * half_width + 1.53 * radius
                 or abs(z * level - ahead * lift) > depth * view.rise + 1.42 * radius
             ):
                 continue
@@ -125,7 +146,7 @@ def _look(
                 ahead = x * cos + y * sin
                 depth = ahead * level + z * lift
                 right, up = x * sin - y * cos, z * level - ahead * lift
-                if depth < 0.1 or abs(right) > depth * HALF_WIDTH or abs(up) > depth * view.rise:
+                if depth < 0.1 or abs(right) > depth * half_width or abs(up) > depth * view.rise:
                     continue
                 scale = focal / depth
                 u, v = middle + right * scale, middle + up * scale
@@ -136,7 +157,7 @@ def _look(
                 if seen[row]:
                     continue
                 distance = math.sqrt(x * x + y * y + z * z)
-                if NEAREST < distance < view.reach and facing > GRAZING * distance:
+                if NEAREST < distance < view.reach and facing > grazing * distance:
                     # A slanted surface's own patches stand in front of each other by this much.
                     slack = 0.8 * max(patch[6], depth / focal) * distance / facing
                     waiting[count, 0], waiting[count, 1], waiting[count, 2] = row, int(v), int(u)

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparse_cmr3d.data.rooms.catalog.parts import BOTTOM, CUT, HOLLOW, MESH, Part
+from sparse_cmr3d.ops.cpu.jit import kernel
 
 PART = np.dtype([(name, np.float64) for name in Part._fields])
 # Broad parts do with larger patches. How much larger is left to chance, not to what the part is,
@@ -19,6 +19,16 @@ class Patches(NamedTuple):
     geometry: np.ndarray  # (N, 7) float32: position, unit normal, side of a square of equal area
     part: np.ndarray  # (N,) int32
 
+    def areas(self, parts: int) -> np.ndarray:
+        """(parts,) the square metres that each has."""
+        return np.bincount(self.part, self.geometry[:, 6] ** 2, parts)
+
+
+def girth(parts: np.ndarray) -> np.ndarray:
+    """(P,) the middle one of each part's three sizes."""
+    a, b, c = parts["width"], parts["depth"], parts["height"]
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
 
 def cover(parts: np.ndarray, library: np.ndarray, count: int, noise: np.ndarray) -> Patches:
     """About ``count`` patches on (P,) `PART` records. ``library`` holds the meshes' samples."""
@@ -30,7 +40,7 @@ def cover(parts: np.ndarray, library: np.ndarray, count: int, noise: np.ndarray)
     ] &= ~BOTTOM
     faces[(parts["kind"] == CUT) | (parts["kind"] == MESH)] = 0
     shown = faces[:, None] >> np.arange(6) & 1
-    broad = (np.median(size, 1) > BROAD) & (parts["folds"] == 0) & (parts["kind"] != MESH)
+    broad = (girth(parts) > BROAD) & (parts["folds"] == 0) & (parts["kind"] != MESH)
     coarseness = np.where(broad, np.interp(np.resize(noise, len(parts)), (0, 1), COARSENESS), 1)[
         :, None
     ]
@@ -48,7 +58,7 @@ def cover(parts: np.ndarray, library: np.ndarray, count: int, noise: np.ndarray)
     return Patches(geometry, np.repeat(np.arange(len(parts), dtype=np.int32), counts))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _sample(
     parts: np.ndarray,
     grid: np.ndarray,
@@ -74,7 +84,7 @@ def _sample(
         _place(part, out, starts[index], starts[index + 1])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _cover_face(
     part: Part, face: int, cells: np.ndarray, noise: np.ndarray, out: np.ndarray, row: int
 ) -> int:
@@ -98,7 +108,7 @@ def _cover_face(
     return row
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _round(part: Part, out: np.ndarray, start: int, stop: int) -> None:
     """Pull the cube towards a cylinder or a sphere, and open its top."""
     plan, puff = max(part.oval, part.puff), part.puff
@@ -116,7 +126,7 @@ def _round(part: Part, out: np.ndarray, start: int, stop: int) -> None:
         out[row, 5] += puff * (out[row, 2] - out[row, 5])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _place(part: Part, out: np.ndarray, start: int, stop: int) -> None:
     """From the cube to the room: stretch, taper, bend, fold, lean, turn and move."""
     cos, sin = math.cos(part.yaw), math.sin(part.yaw)
@@ -148,7 +158,7 @@ def _place(part: Part, out: np.ndarray, start: int, stop: int) -> None:
         out[row, 5] = nz * unit
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _cut(parts: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
     """Take the area from every patch inside a later CUT."""
     for index in range(len(parts)):
