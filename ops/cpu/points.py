@@ -8,14 +8,14 @@ from torch.nn.functional import embedding_bag, pad
 
 from sparse_cmr3d.ops.cpu.arrays import as_array
 from sparse_cmr3d.ops.cpu.buckets import bucket_points
-from sparse_cmr3d.ops.cpu.lanes import (
+from sparse_cmr3d.ops.cpu.codegen.lanes import (
     float_bits,
     highest_bit,
     lanes_equal,
     lanes_within,
     lowest_bit,
 )
-from sparse_cmr3d.ops.cpu.simd import LANES, load, splat, store, where
+from sparse_cmr3d.ops.cpu.codegen.simd import LANES, load, splat, store, where
 from sparse_cmr3d.ops.cpu.threads import run_parts
 
 _FARTHEST_CELL = 2.0**50

@@ -16,8 +16,8 @@ from torch.nn.functional import pad
 
 from sparse_cmr3d.ops.cpu import pooling_kernels as kernels
 from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, zeros
+from sparse_cmr3d.ops.cpu.codegen.simd import LANES
 from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs, scatter
-from sparse_cmr3d.ops.cpu.simd import LANES
 
 Layer = tuple[Tensor, Tensor]
 

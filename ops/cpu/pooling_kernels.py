@@ -9,9 +9,24 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from sparse_cmr3d.ops.cpu.matmul import matmul, matmul_add, matmul_max_at, matmul_relu, paired
+from sparse_cmr3d.ops.cpu.codegen.matmul import (
+    matmul,
+    matmul_add,
+    matmul_max_at,
+    matmul_relu,
+    paired,
+)
+from sparse_cmr3d.ops.cpu.codegen.simd import (
+    LANES,
+    add_to,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs
-from sparse_cmr3d.ops.cpu.simd import LANES, add_to, load, maximum, prefetch, splat, store, where
 
 Array = np.ndarray
 kernel = njit(cache=True, nogil=True, error_model="numpy")

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, zeros
-from sparse_cmr3d.ops.cpu.matmul import matmul_add, matmul_add_at, paired
-from sparse_cmr3d.ops.cpu.simd import LANES, load, maximum, splat, store
+from sparse_cmr3d.ops.cpu.codegen.matmul import matmul_add, matmul_add_at, paired
+from sparse_cmr3d.ops.cpu.codegen.simd import LANES, load, maximum, splat, store
 from sparse_cmr3d.ops.cpu.threads import run_parts
 
 _TILE = 256  # rows

@@ -4,8 +4,8 @@ import torch
 from numba import njit
 
 from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty
-from sparse_cmr3d.ops.cpu.matmul import matmul_add, matmul_add_at, paired
-from sparse_cmr3d.ops.cpu.simd import LANES, Emitter, load, store
+from sparse_cmr3d.ops.cpu.codegen.matmul import matmul_add, matmul_add_at, paired
+from sparse_cmr3d.ops.cpu.codegen.simd import LANES, Emitter, load, store
 
 
 @pytest.fixture(params=["this CPU", "any CPU"])

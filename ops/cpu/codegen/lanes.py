@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core.cgutils import true_bit
 
-from sparse_cmr3d.ops.cpu.simd import LANES, Emitter, instruction
+from sparse_cmr3d.ops.cpu.codegen.simd import LANES, Emitter, instruction
 
 
 @instruction

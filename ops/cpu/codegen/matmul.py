@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import overload
 
-from sparse_cmr3d.ops.cpu.simd import (
+from sparse_cmr3d.ops.cpu.codegen.simd import (
     FLOATS,
     LANES,
     Emitter,
