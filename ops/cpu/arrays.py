@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 _CACHE_LINE = 64
 
@@ -19,6 +20,14 @@ def as_tensor(array: np.ndarray) -> Tensor:
     """The inverse of `as_array`."""
     tensor = torch.from_numpy(array)
     return tensor.view(torch.bfloat16) if array.dtype == np.uint16 else tensor
+
+
+def widened(tensor: Tensor, multiple: int, rows: int = 0) -> np.ndarray:
+    """`as_array`, with zero columns up to a multiple, and so many zero rows."""
+    columns = -tensor.shape[-1] % multiple
+    if rows or columns:
+        tensor = pad(tensor, (0, columns, 0, rows) if rows else (0, columns))
+    return as_array(tensor)
 
 
 def empty(*shape: int, dtype: np.typing.DTypeLike = np.float32) -> np.ndarray:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from sparse_cmr3d.ops.boxes import SHORTEST_EDGE, SLIVER, SMALLEST_UNION
 from sparse_cmr3d.ops.cpu.arrays import as_array
 from sparse_cmr3d.ops.cpu.buckets import bucket_points
+from sparse_cmr3d.ops.cpu.jit import helper, kernel
 from sparse_cmr3d.ops.cpu.threads import run_parts
 
 
@@ -26,7 +26,7 @@ def inside_counts(points: Tensor, frames: Tensor) -> Tensor:
 
     def count(b: int) -> None:
         ordered, _, bounds, size = bucket_points(scenes[b])
-        _count(ordered, bounds, size, columns[b], counts[b])
+        _count(ordered, bounds, size, columns[b], counts[b], np.empty(bounds.shape[1], np.bool_))
 
     run_parts(count, len(scenes))
     return torch.from_numpy(counts)
@@ -46,11 +46,21 @@ def survivors(
 ) -> Tensor:
     keep = usable.numpy().copy()
     for b, scene in enumerate(as_array(boxes)):
-        _suppress(_solids(scene), as_array(labels[b]), as_array(order[b]), keep[b], threshold)
+        ranked = as_array(labels[b]), as_array(order[b])
+        _suppress(_solids(scene), *ranked, keep[b], threshold, np.empty(len(scene), np.int64))
     return torch.from_numpy(keep)
 
 
-@njit(cache=True)
+def _solids(boxes: np.ndarray) -> np.ndarray:
+    """(K, 7) -> (K, 8) float64: each box and its footprint's radius, or zeros if it is void."""
+    solids = np.zeros((len(boxes), 8))
+    solid = np.isfinite(boxes).all(1) & (boxes[:, 3:6] > 0).all(1)
+    np.copyto(solids[:, :7], boxes, where=solid[:, None])
+    solids[:, 7] = np.hypot(solids[:, 3], solids[:, 4]) / 2
+    return solids
+
+
+@helper
 def _holds(frames: np.ndarray, k: int, x: float, y: float, z: float) -> bool:
     """Whether box k of (8, K) frames holds a point. It has no branch, so loops vectorise."""
     x, y, z = x - frames[0, k], y - frames[1, k], z - frames[2, k]
@@ -58,7 +68,7 @@ def _holds(frames: np.ndarray, k: int, x: float, y: float, z: float) -> bool:
     return (abs(along) <= frames[3, k]) & (abs(across) <= frames[4, k]) & (abs(z) <= frames[5, k])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mark(points: np.ndarray, frames: np.ndarray, inside: np.ndarray) -> None:
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
@@ -66,11 +76,15 @@ def _mark(points: np.ndarray, frames: np.ndarray, inside: np.ndarray) -> None:
             inside[i, k] = _holds(frames, k, x, y, z)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count(
-    columns: np.ndarray, bounds: np.ndarray, size: int, frames: np.ndarray, counts: np.ndarray
+    columns: np.ndarray,
+    bounds: np.ndarray,
+    size: int,
+    frames: np.ndarray,
+    counts: np.ndarray,
+    near: np.ndarray,
 ) -> None:
-    near = np.empty(bounds.shape[1], np.bool_)
     for k in range(frames.shape[1]):
         x, y, z = frames[0, k], frames[1, k], frames[2, k]
         half_x, half_y, cos, sin = frames[3, k], frames[4, k], abs(frames[6, k]), abs(frames[7, k])
@@ -91,33 +105,22 @@ def _count(
         counts[k] = total
 
 
-@njit(cache=True, nogil=True)
-def _solids(boxes: np.ndarray) -> np.ndarray:
-    """(K, 7) -> (K, 8) float64: each box and its footprint's radius, or zeros if it is void."""
-    solids = np.zeros((len(boxes), 8), np.float64)
-    for k in range(len(boxes)):
-        solid = True
-        for i in range(7):
-            solid &= np.isfinite(boxes[k, i]) and (boxes[k, i] > 0 or not 3 <= i < 6)
-        if solid:
-            for i in range(7):
-                solids[k, i] = boxes[k, i]
-            solids[k, 7] = math.sqrt(solids[k, 3] ** 2 + solids[k, 4] ** 2) / 2
-    return solids
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _iou_matrix(a: np.ndarray, b: np.ndarray, iou: np.ndarray) -> None:
     for i in range(len(a)):
         for j in range(len(b)):
             iou[i, j] = _iou(a, i, b, j) if _close(a, i, b, j) else 0.0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _suppress(
-    solids: np.ndarray, labels: np.ndarray, order: np.ndarray, keep: np.ndarray, threshold: float
+    solids: np.ndarray,
+    labels: np.ndarray,
+    order: np.ndarray,
+    keep: np.ndarray,
+    threshold: float,
+    kept: np.ndarray,
 ) -> None:
-    kept = np.empty(len(order), np.int64)
     count = 0
     for k in order:
         for rank in range(count):
@@ -130,13 +133,13 @@ def _suppress(
         count += keep[k]
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _close(a: np.ndarray, i: int, b: np.ndarray, j: int) -> bool:
     """Whether the circles about two footprints meet."""
     return (b[j, 0] - a[i, 0]) ** 2 + (b[j, 1] - a[i, 1]) ** 2 < (a[i, 7] + b[j, 7]) ** 2
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _iou(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     height = min((a[i, 5] + b[j, 5]) / 2 - abs(b[j, 2] - a[i, 2]), min(a[i, 5], b[j, 5]))
     if height <= 0:
@@ -159,13 +162,13 @@ def _iou(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     return min(area * height / max(union, SMALLEST_UNION), 1.0)
 
 
-@njit(cache=True)
+@helper
 def _turn(x: float, y: float, angle: float) -> tuple[float, float]:
     cos, sin = math.cos(angle), math.sin(angle)
     return x * cos - y * sin, x * sin + y * cos
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _clip(start: float, end: float, half: float) -> tuple[float, float, float, float]:
     first, last = min(max(start, -half), half), min(max(end, -half), half)
     length = end - start if abs(end - start) > SHORTEST_EDGE else 1.0

@@ -16,7 +16,8 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """``@kernel`` or ``@kernel(fastmath=True)``: compiled at its first call, and free of the GIL.
 
-    The code is kept on disk for later runs, if there is a folder that can be written.
+    The code is kept on disk for later runs, if there is a folder that can be written. A kernel
+    compiles soonest as scalar loops over arrays that its caller allocates.
     """
     if function is None:
         return partial(kernel, **options)

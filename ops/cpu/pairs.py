@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import torch
-from numba import njit
 from torch import Tensor
 
 from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, zeros
-from sparse_cmr3d.ops.cpu.threads import run_parts
+from sparse_cmr3d.ops.cpu.jit import kernel
+from sparse_cmr3d.ops.cpu.threads import run_parts, thread_count
 
 R = TypeVar("R")
 
@@ -34,12 +33,15 @@ class Pairs(NamedTuple):
         if len(neighbors) * max(sources or 0, neighbors.shape[1]) >= 2**32:
             raise ValueError("a batch must have fewer than 2**32 points")
         capacity = max(TILE, neighbors.shape[2])
-        return cls(*_list_pairs(as_array(neighbors), sources or 0, capacity), capacity)
+        ends = np.empty((2, neighbors.numel()), np.uint32)
+        starts, tiles = np.empty((2, neighbors.shape[:2].numel() + 2), np.int64)
+        count, last = _list_pairs(as_array(neighbors), sources or 0, capacity, *ends, starts, tiles)
+        return cls(ends[0, :count], ends[1, :count], starts[:-1], tiles[: last + 2], capacity)
 
     def split(self) -> list["Pairs"]:
         """Equal runs of tiles, one a thread. Fixed shares keep every sum's order the same."""
         tiles = len(self.tiles) - 1
-        count = max(1, min(torch.get_num_threads(), tiles))
+        count = max(1, min(thread_count(), tiles))
         return [
             self._replace(tiles=self.tiles[tiles * i // count : tiles * (i + 1) // count + 1])
             for i in range(count)
@@ -85,15 +87,18 @@ def scatter(
     return *totals, [result for _, result in results]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _list_pairs(
-    neighbors: np.ndarray, points: int, capacity: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    neighbors: np.ndarray,
+    points: int,
+    capacity: int,
+    sources: np.ndarray,
+    centers: np.ndarray,
+    starts: np.ndarray,
+    tiles: np.ndarray,
+) -> tuple[int, int]:
+    """Fill the arrays of `Pairs`. Returns the number of pairs, and the last tile."""
     scenes, per_scene, limit = neighbors.shape
-    sources = np.empty(neighbors.size, np.uint32)
-    centers = np.empty(neighbors.size, np.uint32)
-    starts = np.empty(scenes * per_scene + 1, np.int64)
-    tiles = np.empty(scenes * per_scene + 2, np.int64)
     pair = center = tile = starts[0] = tiles[0] = 0
     for scene in range(scenes):
         for m in range(per_scene):
@@ -108,4 +113,4 @@ def _list_pairs(
             center += 1
             starts[center] = pair
     tiles[tile + 1] = center
-    return sources[:pair], centers[:pair], starts, tiles[: tile + 2]
+    return pair, tile

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
@@ -16,7 +15,8 @@ from sparse_cmr3d.ops.cpu.codegen.lanes import (
     lowest_bit,
 )
 from sparse_cmr3d.ops.cpu.codegen.simd import LANES, load, splat, store, where
-from sparse_cmr3d.ops.cpu.threads import run_parts
+from sparse_cmr3d.ops.cpu.jit import helper, kernel
+from sparse_cmr3d.ops.cpu.threads import run_parts, thread_count
 
 _FARTHEST_CELL = 2.0**50
 
@@ -24,7 +24,17 @@ _FARTHEST_CELL = 2.0**50
 def farthest_indices(points: Tensor, count: int) -> Tensor:
     scenes = as_array(points)
     picks = np.zeros((len(scenes), count), np.int64)
-    run_parts(lambda b: _sample(*bucket_points(scenes[b]), picks[b]), len(scenes))
+
+    def sample(b: int) -> None:
+        columns, index, bounds, size = bucket_points(scenes[b])
+        if buckets := bounds.shape[1]:
+            infinite = scenes.dtype.type(np.inf).view(f"i{scenes.itemsize}")
+            nearest, farthest = (np.full(n, infinite) for n in (buckets * size, buckets + LANES))
+            nearest[len(index) :] = farthest[buckets:] = -1
+            changed = np.zeros(buckets + LANES, np.int32)
+            _sample(columns, index, bounds, size, nearest, farthest, changed, picks[b])
+
+    run_parts(sample, len(scenes))
     return torch.from_numpy(picks)
 
 
@@ -34,7 +44,7 @@ def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> 
     with np.errstate(over="ignore"):
         squared = scenes.dtype.type(radius * radius)
     # Spare threads share a scene's centres. Each streams all its points, so few pay off.
-    shares = max(1, min(torch.get_num_threads() // max(len(scenes), 1), 4, balls.shape[1]))
+    shares = max(1, min(thread_count() // max(len(scenes), 1), 4, balls.shape[1]))
 
     def query(part: int) -> None:
         scene, share = divmod(part, shares)
@@ -81,19 +91,23 @@ def _batch_rows(index: Tensor, length: int) -> Tensor:
     return index + torch.arange(len(index))[:, None] * length
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sample(
-    columns: np.ndarray, index: np.ndarray, bounds: np.ndarray, size: int, picks: np.ndarray
+    columns: np.ndarray,
+    index: np.ndarray,
+    bounds: np.ndarray,
+    size: int,
+    nearest: np.ndarray,
+    farthest: np.ndarray,
+    changed: np.ndarray,
+    picks: np.ndarray,
 ) -> None:
-    """A pick updates only the buckets whose bounds are nearer to it than their farthest point."""
+    """A pick updates only the buckets whose bounds are nearer to it than their farthest point.
+
+    ``nearest`` has the `float_bits` of each point's squared distance to the picks, and ``farthest``
+    the largest of those in each bucket.
+    """
     total, buckets = len(index), bounds.shape[1]
-    if not total:
-        return
-    infinite = float_bits(columns.dtype.type(np.inf))
-    nearest = np.full(buckets * size, infinite)  # each point's squared distance to the picks
-    farthest = np.full(buckets + LANES, infinite)  # the largest of those in each bucket
-    nearest[total:] = farthest[buckets:] = -1
-    changed = np.zeros(buckets + LANES, np.int32)
     for step in range(len(picks)):
         top = farthest[0]
         for bucket in range(buckets):
@@ -131,13 +145,13 @@ def _sample(
                 farthest[bucket] = largest
 
 
-@njit(cache=True)
+@helper
 def _gap(value: float, low: float, high: float) -> float:
     clamped = value if value > low else low
     return (clamped if clamped < high else high) - value
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _query(
     points: np.ndarray, centers: np.ndarray, radius: float, squared: float, found: np.ndarray
 ) -> None:
@@ -174,7 +188,7 @@ def _query(
         ends[slot] = end
 
 
-@njit(cache=True)
+@helper
 def _list_balls(
     centers: np.ndarray, reach: float, scale: float, bits: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -212,20 +226,20 @@ def _list_balls(
     return starts, ends, columns, owners
 
 
-@njit(cache=True)
+@helper
 def _cell(place: float) -> int:
     place = place if place > -_FARTHEST_CELL else -_FARTHEST_CELL  # NaN too
     return int(np.floor(place if place < _FARTHEST_CELL else _FARTHEST_CELL))
 
 
-@njit(cache=True)
+@helper
 def _slot(i: int, j: int, k: int, bits: int) -> np.uint64:
     """A cell's hash. Its low bits are the cell's parities, so a ball's eight cells never clash."""
     mixed = i * 0x1E3779B97F4A7C15 + j * 0x42B2AE3D27D4EB4F + k * 0x165667B19E3779F9
     return np.uint64((mixed >> 30 << 3 | (i & 1) << 2 | (j & 1) << 1 | k & 1) & ((1 << bits) - 1))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _nearest(known: np.ndarray, wanted: np.ndarray, index: np.ndarray, squared: np.ndarray) -> None:
     """All but ``known`` are (3, N). Each lane ranks the known points for one wanted point."""
     for start in range(0, wanted.shape[1], LANES):

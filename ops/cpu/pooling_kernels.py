@@ -6,8 +6,6 @@ the precision of the products. Sums over pairs are float32 in a tile and float64
 """
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from sparse_cmr3d.ops.cpu.codegen.matmul import (
     matmul,
@@ -26,10 +24,10 @@ from sparse_cmr3d.ops.cpu.codegen.simd import (
     store,
     where,
 )
+from sparse_cmr3d.ops.cpu.jit import helper, kernel
 from sparse_cmr3d.ops.cpu.pairs import Gradients, Pairs
 
 Array = np.ndarray
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 # Source rows lie scattered through memory, so they are asked for this many pairs early.
 _AHEAD = 12
 
@@ -224,14 +222,14 @@ def pool_backward(
         _activate_backward(rows, affine, active, grad_active, grad_hidden[start:], grad_affine)
 
 
-@register_jitable
+@helper
 def _span(pairs: Pairs, tile: int) -> tuple[int, int]:
     """A tile's first pair, and how many it has."""
     start = pairs.starts[pairs.tiles[tile]]
     return start, pairs.starts[pairs.tiles[tile + 1]] - start
 
 
-@register_jitable
+@helper
 def _gather(pairs: Pairs, start: int, source: Array, center: Array, rows: Array) -> None:
     for row in range(len(rows)):
         j, m = pairs.sources[start + row], pairs.centers[start + row]
@@ -241,7 +239,7 @@ def _gather(pairs: Pairs, start: int, source: Array, center: Array, rows: Array)
             store(load(source, j, c) - load(center, m, c), rows, row, c)
 
 
-@register_jitable
+@helper
 def _scatter(pairs: Pairs, start: int, grad_rows: Array, grads: Gradients) -> None:
     source, center, copy, copy_start = grads
     for row in range(len(grad_rows)):
@@ -257,7 +255,7 @@ def _scatter(pairs: Pairs, start: int, grad_rows: Array, grads: Gradients) -> No
             store(load(center, m, c) - grad, center, m, c)
 
 
-@register_jitable
+@helper
 def _add_moments(rows: Array, moments: Array) -> None:
     for c in range(0, rows.shape[1], LANES):
         total = squares = splat(0)
@@ -270,7 +268,7 @@ def _add_moments(rows: Array, moments: Array) -> None:
         add_to(squares, moments, 2, c)
 
 
-@register_jitable
+@helper
 def _activate(rows: Array, affine: Array, active: Array) -> None:
     for row in range(len(rows)):
         for c in range(0, rows.shape[1], LANES):
@@ -278,7 +276,7 @@ def _activate(rows: Array, affine: Array, active: Array) -> None:
             store(maximum(splat(0), value), active, row, c)
 
 
-@register_jitable
+@helper
 def _activate_backward(
     rows: Array,
     affine: Array,

@@ -5,16 +5,18 @@ Every sum has one owner and a fixed order, so results do not depend on the numbe
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
-from torch.nn.functional import pad
 
-from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, zeros
-from sparse_cmr3d.ops.cpu.codegen.matmul import matmul_add, matmul_add_at, paired
+from sparse_cmr3d.ops.cpu.arrays import as_array, as_tensor, empty, widened, zeros
+from sparse_cmr3d.ops.cpu.codegen.matmul import matmul_add, matmul_add_at, paired, paired_rows
 from sparse_cmr3d.ops.cpu.codegen.simd import LANES, load, maximum, splat, store
-from sparse_cmr3d.ops.cpu.threads import run_parts
+from sparse_cmr3d.ops.cpu.jit import helper, kernel
+from sparse_cmr3d.ops.cpu.threads import part_count, run_parts, thread_count
 
 _TILE = 256  # rows
+# The weight's gradient takes more rows at a time, so as to pass over its sums less often, and
+# multiplies their pairs in runs that fit the nearest cache.
+_GRADIENT_TILE, _RUN = 1024, 96
 _PRECISIONS = torch.float32, torch.bfloat16
 
 
@@ -29,18 +31,19 @@ def gather_matmul(
         return NotImplemented
     taps, inputs, outputs = weight.shape
     step = 4 // features.itemsize  # bfloat16 is multiplied two channels at a time
-    rows, weights = _widened(features, step), _widened(weight, LANES, -inputs % step)
+    rows, weights = widened(features, step), widened(weight, LANES, -inputs % step)
     width = weights.shape[2]
-    weights = _paired(weights.reshape(-1, width)).reshape(taps, -1, width)
+    if step > 1:
+        weights = _paired(weights.reshape(-1, width)).reshape(taps, -1, width)
     output, index = empty(len(table), width, dtype=rows.dtype), as_array(table)
-    shift = np.empty(0, np.float32) if bias is None else _widened(bias.float(), LANES)
-    added = output[:0] if residual is None else _widened(residual.to(features.dtype), LANES)
-    parts = min(2 * torch.get_num_threads(), len(table))
+    shift = np.empty(0, np.float32) if bias is None else widened(bias.float(), LANES)
+    added = output[:0] if residual is None else widened(residual.to(features.dtype), LANES)
+    parts = part_count(len(table), table.numel() * inputs * width // 2)
 
     def convolve(part: int) -> None:
         own = slice(len(index) * part // parts, len(index) * (part + 1) // parts)
-        sums = empty(_TILE, width)
-        _convolve(rows, weights, index[own], shift, added[own], output[own], sums)
+        scratch = empty(_TILE, width), *np.empty((2, _TILE), np.uint32)
+        _convolve(rows, weights, index[own], shift, added[own], output[own], *scratch)
 
     run_parts(convolve, parts)
     return as_tensor(output[:, :outputs])
@@ -49,32 +52,26 @@ def gather_matmul(
 def weight_gradient(features: Tensor, gradient: Tensor, table: Tensor) -> Tensor:
     if features.dtype not in _PRECISIONS:
         return NotImplemented
-    rows, slopes, index = _widened(features, LANES), _widened(gradient, LANES), as_array(table)
+    rows, slopes, index = widened(features, LANES), widened(gradient, LANES), as_array(table)
     total = zeros(table.shape[1], rows.shape[1], slopes.shape[1])
-    parts = min(torch.get_num_threads(), len(total))
+    parts = min(thread_count(), len(total))
 
     def correlate(part: int) -> None:
-        left, right = (empty(_TILE, side.shape[1], dtype=side.dtype) for side in (rows, slopes))
-        _correlate(rows, slopes, index, part, parts, total, left, right)
+        words = np.float32 if rows.dtype == np.float32 else np.uint32
+        left, right = (empty(_RUN, side.shape[1], dtype=words) for side in (rows, slopes))
+        take, put = np.empty((2, _GRADIENT_TILE), np.uint32)
+        _correlate(rows, slopes, index, part, parts, total, left, right, take, put)
 
     run_parts(correlate, parts)
     return as_tensor(total[:, : features.shape[1], : gradient.shape[1]])
 
 
-def _widened(tensor: Tensor, multiple: int, rows: int = 0) -> np.ndarray:
-    """With zero columns up to a multiple, and so many zero rows."""
-    columns = -tensor.shape[-1] % multiple
-    if rows or columns:
-        tensor = pad(tensor, (0, columns, 0, rows) if rows else (0, columns))
-    return as_array(tensor)
-
-
-@njit(cache=True, nogil=True)
+@kernel
 def _paired(weights: np.ndarray) -> np.ndarray:
     return paired(weights)
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _pairs(tile: np.ndarray, tap: int, sources: int, take: np.ndarray, put: np.ndarray) -> int:
     """List the source and target rows of one tap's pairs, without a branch, and count them."""
     count = 0
@@ -85,7 +82,7 @@ def _pairs(tile: np.ndarray, tap: int, sources: int, take: np.ndarray, put: np.n
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _convolve(
     rows: np.ndarray,
     weights: np.ndarray,
@@ -94,9 +91,10 @@ def _convolve(
     residual: np.ndarray,
     output: np.ndarray,
     sums: np.ndarray,
+    take: np.ndarray,
+    put: np.ndarray,
 ) -> None:
     """An empty bias or residual stands for none."""
-    take, put = np.empty(_TILE, np.int32), np.empty(_TILE, np.int32)
     width = sums.shape[1]
     for start in range(0, len(table), _TILE):
         tile = table[start : start + _TILE]
@@ -114,7 +112,7 @@ def _convolve(
                 store(maximum(splat(0), value) if len(bias) else value, output, start + row, c)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _correlate(
     rows: np.ndarray,
     slopes: np.ndarray,
@@ -124,15 +122,14 @@ def _correlate(
     total: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
+    take: np.ndarray,
+    put: np.ndarray,
 ) -> None:
     """Add up the weight's gradient at every ``parts``-th tap."""
-    take, put = np.empty(_TILE, np.int32), np.empty(_TILE, np.int32)
-    for start in range(0, len(table), _TILE):
+    for start in range(0, len(table), len(take)):
         for tap in range(part, len(total), parts):
-            count = _pairs(table[start : start + _TILE], tap, len(rows), take, put)
-            for i in range(count):
-                for c in range(0, left.shape[1], LANES):
-                    store(load(rows, take[i], c), left, i, c)
-                for c in range(0, right.shape[1], LANES):
-                    store(load(slopes, start + put[i], c), right, i, c)
-            matmul_add(paired(left[:count]).T, paired(right[:count]), total[tap])
+            count = _pairs(table[start : start + len(take)], tap, len(rows), take, put)
+            for first in range(0, count, _RUN):
+                end = first + _RUN if first + _RUN < count else count
+                inputs = paired_rows(rows, take[first:end], left)
+                matmul_add(inputs.T, paired_rows(slopes[start:], put[first:end], right), total[tap])

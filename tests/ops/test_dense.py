@@ -22,3 +22,13 @@ def test_linear_and_its_gradients_equal_a_product_in_float64(rows, biased):
 def test_linear_follows_autocast():
     with torch.autocast("cpu", torch.bfloat16):
         assert linear(torch.ones(2048, 128), torch.ones(128, 128)).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("outputs", [7, 96, 256])
+@pytest.mark.parametrize("biased", [True, False])
+def test_inference_is_exact_on_small_integers(outputs, biased):
+    torch.manual_seed(0)
+    x, weight = torch.randint(-9, 10, (3, 3001, 139)), torch.randint(-9, 10, (outputs, 139))
+    bias = torch.arange(outputs) * biased
+    found = linear(x.float(), weight.float(), bias.float() if biased else None)
+    assert torch.equal(found.double(), x.double() @ weight.double().T + bias)

@@ -23,12 +23,13 @@ from sparse_cmr3d.ops.cpu.codegen.simd import (
     instruction,
     load,
     splat,
+    store,
     store_pairs,
 )
 
-# A block of sums stays in registers: 6 rows of one vector fill those of AVX2 or NEON, and 6 rows
-# of four vectors those of AVX-512.
-BLOCK_ROWS = 6
+# A block of sums, so many rows by so many vectors, stays in registers. AVX-512 has 32 that hold a
+# vector each; those of AVX2 and NEON hold eight vectors in all.
+_WIDE_BLOCKS, _NARROW_BLOCKS = ((6, 4), (8, 2), (8, 1)), ((6, 1),)
 
 _INDEX = cgutils.intp_t
 
@@ -52,6 +53,33 @@ def _paired(matrix):  # type: ignore[no-untyped-def]  # Numba compares the two s
     return interleave if matrix.dtype == types.uint16 else lambda matrix: matrix
 
 
+def paired_rows(matrix: np.ndarray, take: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """``paired(matrix[take])``, made in the first rows of ``out``."""
+    raise NotImplementedError("only kernels can call this")
+
+
+@overload(paired_rows)
+def _paired_rows(matrix, take, out):  # type: ignore[no-untyped-def]
+    def interleave(matrix, take, out):  # type: ignore[no-untyped-def]
+        rows = (len(take) + 1) // 2
+        for row in range(rows):
+            even = 2 * row + 1 < len(take)
+            upper, lower = take[2 * row], take[2 * row + even]
+            for c in range(0, out.shape[1], LANES):
+                below = load(matrix, lower, c) if even else splat(0)
+                store_pairs(load(matrix, upper, c), below, out, row, c)
+        return out[:rows]
+
+    def copy(matrix, take, out):  # type: ignore[no-untyped-def]
+        for row in range(len(take)):
+            source = take[row]
+            for c in range(0, out.shape[1], LANES):
+                store(load(matrix, source, c), out, row, c)
+        return out[: len(take)]
+
+    return interleave if matrix.dtype == types.uint16 else copy
+
+
 @instruction
 def matmul(a: Any, b: Any, out: Any) -> Any:
     """``out[:M] = a @ b``."""
@@ -68,6 +96,12 @@ def matmul_add(a: Any, b: Any, out: Any) -> Any:
 def matmul_add_at(a: Any, take: Any, b: Any, out: Any, put: Any) -> Any:
     """``out[put[i]] += a[take[i]] @ b`` for each ``i`` in turn."""
     return _product(Emitter.add_to, a=a, take=take, b=b, out=out, put=put)
+
+
+@instruction
+def matmul_bias(a: Any, b: Any, bias: Any, out: Any) -> Any:
+    """``out[:M] = a @ b + bias``."""
+    return _product(Emitter.store, a=a, b=b, bias=bias, out=out)
 
 
 @instruction
@@ -143,15 +177,16 @@ class _Product(NamedTuple):
         builder = self.emitter.builder
         rows, columns = (self.take or self.a).size(0), self.b.size(1)
         start = _INDEX(0)
-        for vectors in (4, 2, 1) if "+avx512f" in self.emitter.features else (1,):
+        blocks = _WIDE_BLOCKS if "+avx512f" in self.emitter.features else _NARROW_BLOCKS
+        for height, vectors in blocks:
             step = _INDEX(vectors * LANES)
             stop = builder.sub(columns, builder.urem(columns, step))
             with (
                 cgutils.for_range_slice(builder, start, stop, step) as (column, _),
-                cgutils.for_range_slice(builder, _INDEX(0), rows, _INDEX(BLOCK_ROWS)) as (row, _),
+                cgutils.for_range_slice(builder, _INDEX(0), rows, _INDEX(height)) as (row, _),
             ):
                 self._block(
-                    [builder.add(row, _INDEX(i)) for i in range(BLOCK_ROWS)],
+                    [builder.add(row, _INDEX(i)) for i in range(height)],
                     [builder.add(column, _INDEX(j * LANES)) for j in range(vectors)],
                     rows,
                 )
