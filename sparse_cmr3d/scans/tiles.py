@@ -1,4 +1,4 @@
-"""Cutting a levelled scan into pieces the size of a room."""
+"""Cutting a levelled scan into pieces that a model can take, each standing on its own floor."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,71 +6,146 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_cmr3d.scans.level import FLOOR_VOXELS, voxel_size
-from sparse_cmr3d.scans.sampling import voxel_keys
-from sparse_cmr3d.scans.surfaces import floor_level
+from sparse_cmr3d.scans.storeys import GROUND, Storey, find_storeys, storeys_of
+from sparse_cmr3d.scans.wings import wall_angle
 from sparse_cmr3d.structures.scan import FEWEST_POINTS
 
 # Metres.
-ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
-TILE, OVERLAP = 7.0, 3.0  # an object no longer than the overlap is whole in some tile
-GAP = 0.08  # of empty space right across the scan, as inside a wall: no object spans it
+HEIGHT = 3.5  # above the floor: no object of an ordinary room reaches higher
 UNDER_FLOOR = 0.25  # points lower than this are reflections
+ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
+GAP = 0.08  # of empty space right across the scan, as inside a wall: no object spans it
+STRIDE = 0.64  # offsets are multiples of it, so that a tile keeps the scan's coarsest voxels
+
+
+class Tiling(NamedTuple):
+    side: float  # the longest
+    overlap: float  # an object no longer than this is whole in some tile
+
+
+POINT_TILES = Tiling(7.0, 3.0)  # for a model that draws a fixed number of points
+VOXEL_TILES = Tiling(11.5, 2.5)
 
 
 class Tile(NamedTuple):
     rows: np.ndarray  # (N,) its points, in the scan's order
-    offset: np.ndarray  # (3,) float32: subtract it to bring them to the origin
-    bounds: np.ndarray  # (2, 2): the lowest and the highest x and y that it covers
-    core: np.ndarray  # (2, 2): the part that it sees better than any other tile does
+    offset: np.ndarray  # (3,) float32: a spot on its floor, which becomes the origin
+    bounds: np.ndarray  # (2, 3): the lowest and the highest x, y and z that it covers
+    core: np.ndarray  # (2, 2): the part of the plan that it sees better than any other tile does
+    turn: float = 0.0  # the yaw of its walls
+
+    def local(self, points: np.ndarray) -> np.ndarray:
+        """The scan's (N, 3) points -> the tile's own, as a model takes them."""
+        own = points.take(self.rows, 0)
+        if self.offset.any():
+            own -= self.offset
+        return own @ self._axes().T if self.turn else own
+
+    def to_scan(self, boxes: np.ndarray) -> np.ndarray:
+        """(K, 7) boxes among the `local` points -> in the scan."""
+        centers = boxes[:, :3] @ self._axes() + self.offset
+        return np.hstack([centers, boxes[:, 3:6], boxes[:, 6:] + self.turn])
+
+    def _axes(self) -> np.ndarray:
+        cos, sin = np.cos(self.turn), np.sin(self.turn)
+        return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
 
 
-def cut(points: np.ndarray) -> list[Tile]:
-    """(N, 3) -> one tile for a room, and none where there are too few points for an object."""
+def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) -> list[Tile]:
+    """(N, 3) -> one tile for a room, and none where there are too few points for an object.
+
+    ``voxel`` is the model's, if it works on voxels. If not, tiles are smaller, and are turned to
+    their own walls. Points more than ``height`` above their floor are in no tile.
+    """
+    tiling = VOXEL_TILES if voxel else POINT_TILES
     everywhere = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
-    return list(_cut(points, np.arange(len(points)), everywhere))
+    storeys = find_storeys(points)
+    tiles = []
+    for storey, rows in _levels(points, storeys, height):
+        for own, bounds, core in _cut(points, rows, everywhere, tiling):
+            # A room is left where it is, and so is seen as in training.
+            is_room = storey is GROUND and len(own) == len(rows)
+            offset = np.zeros(3) if is_room else _offset(points[own], storey, voxel)
+            ends = offset[2] + np.array([-UNDER_FLOOR, height])
+            if len(storeys) > 1:
+                ends[1] = points[own, 2].max()
+            turn = 0.0 if voxel or is_room else wall_angle(points[own] - offset)
+            tiles.append(Tile(own, offset.astype(np.float32), np.c_[bounds, ends], core, turn))
+    return tiles
 
 
 def within(boxes: np.ndarray, bounds: np.ndarray, slack: float = 0.0) -> np.ndarray:
-    """(K,) whether the centre of each of (K, 7) boxes lies in (2, 2) bounds."""
-    return ((boxes[:, :2] >= bounds[0] - slack) & (boxes[:, :2] < bounds[1] + slack)).all(1)
+    """(K,) whether the centre of each of (K, 7) boxes lies in (2, 2) or (2, 3) bounds."""
+    centers = boxes[:, : bounds.shape[1]]
+    return ((centers >= bounds[0] - slack) & (centers < bounds[1] + slack)).all(1)
 
 
-def _cut(points: np.ndarray, index: np.ndarray, bounds: np.ndarray) -> Iterator[Tile]:
-    if len(index) < FEWEST_POINTS:
+def _levels(
+    points: np.ndarray, storeys: list[Storey], height: float
+) -> Iterator[tuple[Storey, np.ndarray]]:
+    """The rows of the points that stand on each level of each storey."""
+    if storeys[0] is GROUND:
+        yield GROUND, np.flatnonzero((points[:, 2] > -UNDER_FLOOR) & (points[:, 2] < height))
         return
-    plan = [points[index, axis] for axis in (0, 1)]
+    from scipy import ndimage
+
+    numbers = storeys_of(points, storeys)
+    for number, storey in enumerate(storeys):
+        rows = np.flatnonzero(numbers == number)
+        cells, heights = storey.raster.index(points[rows, :2]), points[rows, 2]
+        for level in np.unique(storey.level):
+            # One cell more all round, so that both levels have all of the wall between them.
+            floor = np.where(storey.level == level, np.nan_to_num(storey.floor, nan=np.inf), np.inf)
+            above = heights - ndimage.minimum_filter(floor, 3).take(cells)
+            yield storey, rows[(above > -UNDER_FLOOR) & (above < height)]
+
+
+def _offset(points: np.ndarray, storey: Storey, voxel: float | None) -> np.ndarray:
+    middle = [(points[:, axis].min() + points[:, axis].max()) / 2 for axis in (0, 1)]
+    floor = np.median(storey.floor_under(points))
+    steps = np.array([STRIDE, STRIDE, voxel or 0.01])
+    return np.round([*middle, floor] / steps) * steps
+
+
+def _cut(
+    points: np.ndarray, rows: np.ndarray, bounds: np.ndarray, tiling: Tiling
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The rows, the bounds and the core of each tile."""
+    if len(rows) < FEWEST_POINTS:
+        return
+    plan = [points[:, axis].take(rows) for axis in (0, 1)]
     sides = np.array([np.ptp(values) for values in plan], float)
     if sides.max() <= ROOM_SIDE and sides.prod() <= ROOM_AREA:
-        yield _tile(points, index, bounds, bounds)
+        yield rows, bounds, bounds
         return
     for axis, values in enumerate(plan):
         ordered = np.sort(values)
         gaps = np.flatnonzero(np.diff(ordered) > GAP)
         if len(gaps) > sides[axis]:  # one to a metre: these lie between the rows of a coarse grid
-            gaps = np.flatnonzero(np.diff(ordered) > OVERLAP)
+            gaps = np.flatnonzero(np.diff(ordered) > tiling.overlap)
         if len(gaps):
             middles = (ordered[gaps].astype(float) + ordered[gaps + 1]) / 2
             parts = np.split(np.argsort(np.searchsorted(middles, values), kind="stable"), gaps + 1)
             for part, span in zip(parts, _spans(bounds, axis, middles), strict=True):
-                yield from _cut(points, index[part], span)
+                yield from _cut(points, rows[part], span, tiling)
             return
-    for strip, strip_core in _strips(points, index, bounds, 0):
-        for part, core in _strips(points, strip, strip_core, 1):
-            reach = (core + np.array([[-0.5], [0.5]]) * OVERLAP).clip(*bounds)
-            yield _tile(points, part, reach, core)
+    for strip, strip_core in _strips(plan[0], rows, bounds, 0, tiling):
+        for part, core in _strips(points[strip, 1], strip, strip_core, 1, tiling):
+            yield part, (core + np.array([[-0.5], [0.5]]) * tiling.overlap).clip(*bounds), core
 
 
 def _strips(
-    points: np.ndarray, index: np.ndarray, bounds: np.ndarray, axis: int
+    values: np.ndarray, rows: np.ndarray, bounds: np.ndarray, axis: int, tiling: Tiling
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The points and the core of each of the overlapping strips along an axis."""
-    values = points[index, axis]
-    low, high = float(values.min()) + OVERLAP / 2, float(values.max()) - OVERLAP / 2
-    count = max(1, int(np.ceil((high - low) / (TILE - OVERLAP))))
-    for core in _spans(bounds, axis, np.linspace(low, high, count + 1)[1:-1]):
+    """The rows and the core of each of the overlapping strips along an axis."""
+    margin = tiling.overlap / 2
+    low, high = float(values.min()) + margin, float(values.max()) - margin
+    count = max(1, int(np.ceil((high - low) / (tiling.side - tiling.overlap))))
+    # Rounded, so that a little noise moves no seam.
+    seams = np.round(np.linspace(low, high, count + 1)[1:-1] / (STRIDE / 2)) * (STRIDE / 2)
+    for core in _spans(bounds, axis, seams):
         start, end = core[:, axis]
-        strip = index[(values >= start - OVERLAP / 2) & (values < end + OVERLAP / 2)]
+        strip = rows[(values >= start - margin) & (values < end + margin)]
         if len(strip) >= FEWEST_POINTS:
             yield strip, core
 
@@ -80,17 +155,3 @@ def _spans(bounds: np.ndarray, axis: int, cuts: np.ndarray) -> Iterator[np.ndarr
         span = bounds.copy()
         span[:, axis] = ends
         yield span
-
-
-def _tile(points: np.ndarray, index: np.ndarray, bounds: np.ndarray, core: np.ndarray) -> Tile:
-    if len(points) > FLOOR_VOXELS:  # even it out as if it had been scanned alone
-        own = points[index].astype(float)
-        keys = voxel_keys(own, voxel_size(own)[0])
-        index = index[np.sort(np.unique(keys, return_index=True)[1])]
-    # Models measure height from the lowest points, so those below this tile's floor must go.
-    heights = points[index, 2]
-    floor = floor_level(heights, np.ones(len(index), bool), 0.05)
-    if floor is not None:
-        index = index[heights > floor - UNDER_FLOOR]
-    offset = np.array([*np.median(points[index, :2], 0), 0], np.float32)
-    return Tile(index, offset, bounds, core)

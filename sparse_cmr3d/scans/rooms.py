@@ -1,0 +1,174 @@
+"""Dividing a storey into rooms, at its walls and doorways.
+
+Walls are what stands higher than furniture does. The space between them is divided by a watershed
+on the distance to the nearest wall, and two parts stay apart only if a doorway is all they share.
+"""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from sparse_cmr3d.scans.raster import Raster, roots
+
+# Metres.
+CELL, SLICE = 0.08, 0.1
+LOW_WALL = 1.1  # what ends lower is furniture, however little of the walls was scanned
+HIGH_WALL = 2.4  # what reaches this high is a wall or a lintel
+RAGGED = 0.3  # a wall's scanned top may be this much lower than those around it
+AROUND = 7.0
+DOORWAY = 1.4  # the widest
+OPENINGS = 2.4  # two rooms that share more than this in all are one
+NARROWING = 0.82  # a doorway is at most this share of the width of the rooms on both sides
+# Square metres.
+SMALLEST = 1.5
+SHADOW = 4.0  # a smaller hole in the scan is part of the room around it
+GLIMPSE = 7.0  # a smaller space without walls was only seen through a door
+
+
+class FloorPlan(NamedTuple):
+    """The maps have the raster's shape."""
+
+    raster: Raster
+    rooms: np.ndarray  # each cell's room, or -1
+    walls: np.ndarray  # with gaps for the doorways
+    numbers: range  # of its rooms: at least one
+
+    def rooms_of(self, boxes: np.ndarray) -> np.ndarray:
+        """(K, 2+) -> (K,) the room at each position, or else the nearest."""
+        if len(self.numbers) == 1:
+            return np.full(len(boxes), self.numbers.start)
+        inside = self.rooms >= 0
+        tree = KDTree(self.raster.positions(inside), balanced_tree=False, compact_nodes=False)
+        return self.rooms[inside][tree.query(boxes[:, :2])[1]]
+
+    def areas(self) -> np.ndarray:
+        """In square metres, for each of `numbers`."""
+        cells = np.bincount(self.rooms[self.rooms >= 0], minlength=self.numbers.stop)
+        return cells[self.numbers.start :] * CELL**2
+
+
+def find_rooms(points: np.ndarray, first: int = 0) -> FloorPlan:
+    """From a storey's (N, 3) points, whose z is the height above the floor."""
+    raster = Raster.over(points if len(points) else np.zeros((1, 2)), CELL, margin=8)
+    slices = np.floor(points[:, 2] / SLICE).astype(np.intp).clip(0, 31)
+    columns = np.zeros(raster.shape, np.uint32)  # a bit for each slice that holds a point
+    np.bitwise_or.at(columns.ravel(), raster.index(points), (1 << slices).astype(np.uint32))
+
+    barriers, upright = _barriers(columns)
+    scanned = _scanned(columns > 0)
+    regions = _watershed(ndimage.distance_transform_edt(scanned & ~barriers) * CELL, raster)
+    regions = _absorb(regions, ndimage.maximum_filter(upright, 5))
+    inside = regions > 0
+    found, numbers = np.unique(regions[inside], return_index=True)
+    order = np.full(regions.max() + 1, -1)
+    order[found[numbers.argsort()]] = first + np.arange(len(found))
+
+    # A lintel parts two rooms, but is not drawn. A wall at the scan's edge is, however low.
+    walls = barriers & (_slices(columns, 0.3, 1.9) >= 3)
+    walls |= upright & ndimage.maximum_filter(~scanned, 5)
+    return FloorPlan(raster, order[regions], walls, range(first, first + max(1, len(found))))
+
+
+def _slices(columns: np.ndarray, low: float, high: float) -> np.ndarray:
+    """How many slices between two heights hold a point."""
+    return np.bitwise_count(columns & (1 << round(high / SLICE)) - (1 << round(low / SLICE)))
+
+
+def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells of walls and lintels, and of all upright surfaces that rise above low furniture."""
+    # The top of three slices in a row: a ceiling, level or sloping, fills two at most.
+    tops = np.frexp(columns & columns << 1 & columns << 2)[1] * np.float32(SLICE)
+    upright = (tops > LOW_WALL) & (_slices(columns, 0, HIGH_WALL - 0.2) >= 2)
+    size = round(AROUND / CELL)
+    total = ndimage.uniform_filter(np.minimum(tops, HIGH_WALL + RAGGED) * upright, size)
+    usual = total / ndimage.uniform_filter(upright.astype(np.float32), size).clip(min=1e-6)
+    return upright & (tops > usual - RAGGED - SLICE / 2), upright
+
+
+def _scanned(occupied: np.ndarray) -> np.ndarray:
+    """With the gaps between points, and the shadows of the furniture, filled in."""
+    scanned = ndimage.binary_closing(occupied, np.ones((3, 3)))
+    holes = ndimage.label(~scanned)[0]
+    is_shadow = np.bincount(holes.ravel()) * CELL**2 < SHADOW
+    is_shadow[holes[0, 0]] = False
+    return scanned | is_shadow[holes]
+
+
+def _watershed(clearance: np.ndarray, raster: Raster) -> np.ndarray:
+    """Number the spaces that meet only at doorways, from 1. Cells with no clearance get 0."""
+    free = np.flatnonzero(clearance)
+    # Each cell climbs to a peak. Ranks settle ties, so that no two cells climb to each other.
+    ranks = np.zeros(clearance.size, np.intp)
+    cells = np.append(0, free[clearance.take(free).argsort(kind="stable")])
+    ranks[cells] = np.arange(len(cells))
+    uphill = np.arange(len(cells))
+    for step in raster.steps[[1, 3, 4, 6]]:  # not diagonally, which would pass through a wall
+        uphill[1:] = np.maximum(uphill[1:], ranks[cells[1:] + step])
+    peaks, basins = np.unique(roots(uphill), return_inverse=True)
+    basins = basins[ranks].reshape(clearance.shape)
+
+    pairs, sides = _borders(basins)
+    saddles = clearance.take(sides).min(1)
+    order = np.argsort(-saddles, kind="stable")
+    highest = np.sort(np.unique(pairs[order] @ (len(peaks), 1), return_index=True)[1])
+    widest, parents = clearance.take(cells[peaks]).tolist(), list(range(len(peaks)))
+    for pair, saddle in zip(pairs[order[highest]].tolist(), saddles[order[highest]], strict=True):
+        lower, higher = sorted(_root(parents, basin) for basin in pair)
+        if 2 * saddle > DOORWAY or saddle > NARROWING * widest[lower]:
+            parents[lower] = higher
+    return roots(np.array(parents))[basins]
+
+
+def _absorb(regions: np.ndarray, by_wall: np.ndarray) -> np.ndarray:
+    """Join each region that is no room to the neighbour that it is most open to, or drop it."""
+    count = regions.max() + 1
+    areas = np.bincount(regions.ravel()) * CELL**2
+    rim = (regions > 0) & ndimage.maximum_filter(regions == 0, 3)
+    rims, walled = (np.bincount(regions[mask], minlength=count) for mask in (rim, rim & by_wall))
+    openings: dict[int, Counter[int]] = defaultdict(Counter)
+    for (a, b), cells in Counter(map(tuple, _borders(regions)[0].tolist())).items():
+        openings[a][b] = openings[b][a] = cells
+
+    parents = np.arange(count)
+    waiting = sorted(openings, key=lambda region: -areas[region])
+    while waiting:
+        if not (shared := openings[region := waiting.pop()]):
+            continue
+        other, cells = shared.most_common(1)[0]
+        is_glimpse = areas[region] < GLIMPSE and walled[region] < 0.5 * rims[region]
+        if areas[region] < SMALLEST or is_glimpse or cells * CELL > OPENINGS:
+            parents[region] = other
+            for totals in areas, rims, walled:
+                totals[other] += totals[region]
+            for third, cells in openings.pop(region).items():
+                del openings[third][region]
+                if third != other:
+                    openings[third][other] = openings[other][third] = openings[other][third] + cells
+            waiting.insert(0, other)
+
+    # What is left and small is the inside of a wall or of a cupboard, or was seen through a window.
+    is_room = (areas >= SMALLEST) & ((areas >= GLIMPSE) | (walled >= 0.3 * rims))
+    is_room[0] = False
+    if count > 1:
+        is_room[1 + areas[1:].argmax()] = True
+    parents = roots(parents)
+    return np.where(is_room[parents], parents, 0)[regions]
+
+
+def _borders(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(B, 2) the labels, lower first, and (B, 2) the cells, wherever two labels above 0 touch."""
+    flat, sides = labels.ravel(), []
+    for step in 1, labels.shape[1]:
+        before, after = flat[:-step], flat[step:]
+        cells = np.flatnonzero((before != after) & (before > 0) & (after > 0))
+        sides.append(np.c_[cells, cells + step])
+    return np.sort(flat[np.vstack(sides)]), np.vstack(sides)
+
+
+def _root(parents: list[int], node: int) -> int:
+    while parents[node] != node:
+        parents[node] = node = parents[parents[node]]
+    return node
