@@ -118,7 +118,7 @@ class Rooms(Scenes):
         # A shape's front is towards -y, and a box's towards +x.
         yaws = np.array([i.pose.yaw - QUARTER + turn for i in room.items])[boxed] * self.oriented
         boxes = fit_boxes(scan.points, instances, (yaws + math.pi) % math.tau - math.pi)
-        return Scene(name, scan.points, boxes, labels[boxed], instances, scan.colors)
+        return Scene(name, scan.points, boxes, labels[boxed], instances, scan.colors, floor=0.0)
 
     def _misalign(self, points: np.ndarray, rng: Rng) -> float:
         """Turn the scan, in place, to lie nearly square and nearly level. Returns the turn."""
