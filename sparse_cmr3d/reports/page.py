@@ -1,70 +1,113 @@
-"""One HTML file in which to orbit a scan and its boxes. It needs no network."""
+"""One HTML file in which to look at a scan and its boxes. It needs no network."""
 
 import html
 import json
 from base64 import b64encode
-from importlib.util import find_spec
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import numpy as np
 
-from sparse_cmr3d.reports.cloud import Cloud
-from sparse_cmr3d.reports.style import class_colors, plural, printable
-from sparse_cmr3d.reports.wireframe import TRIANGLES
+from sparse_cmr3d.reports.style import class_colors, printable
 from sparse_cmr3d.runtime.files import replacing
-from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners
 from sparse_cmr3d.structures.detections import Detections
 
-MAX_POINTS = 200_000  # plotly makes a small mesh of each
+VIEWER = Path(__file__).with_name("viewer")
+MAX_POINTS = 500_000  # 12 bytes each
+SPARE_COLORS = 32  # for classes that are named in the browser
 
 
 def save_page(
-    path: Path, points: np.ndarray, found: Detections, title: str, colors: np.ndarray | None = None
+    path: Path,
+    points: np.ndarray,
+    found: Detections,
+    title: str,
+    colors: np.ndarray | None = None,
+    *,
+    floors: Sequence[float] = (0.0,),
+    storeys: np.ndarray | None = None,
+    rooms: np.ndarray | None = None,
 ) -> None:
-    """Metres, z up."""
-    cloud = Cloud.of(points, found, colors, MAX_POINTS)
-    scene = {
-        "points": _base64(cloud.points.astype("<f4")),
-        "colors": _base64((255 * cloud.colors).astype(np.uint8)),
-        "cut": cloud.cut,
-        "edges": CORNER_PAIRS,
-        "triangles": TRIANGLES,
-        "classes": [_class(found, name) for name in found.counts()],
-    }
-    page = Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
-        title=html.escape(printable(title)),
-        facts=plural(len(found), "object"),
-        scene=json.dumps(scene).replace("<", "\\u003c"),
-        plotly=_plotly_js().read_text("utf-8"),
-    )
+    """Metres, z up. ``floors`` are the storeys' heights, lowest first. Ids are rows."""
+    objects = [
+        {"id": row, "label": found.classes[label], "box": box, "score": round(score, 4)}
+        for row, (label, box, score) in enumerate(
+            zip(
+                found.labels,
+                found.boxes.astype(float).round(4).tolist(),
+                found.scores.tolist(),
+                strict=True,
+            )
+        )
+    ]
+    for key, column in ("storey", storeys), ("room", rooms):
+        if column is not None and column.any():
+            for entry, value in zip(objects, column.tolist(), strict=True):
+                entry[key] = value
+    scene = describe_scene(points, colors, floors, found.classes, MAX_POINTS)
+    scene |= {"title": printable(title), "objects": objects}
     with replacing(path) as partial:
-        partial.write_text(page, "utf-8")
+        partial.write_text(build_page(title, VIEWER / "detected.js", scene), "utf-8")
 
 
-def _class(found: Detections, name: str) -> dict[str, object]:
-    label = found.classes.index(name)
-    found = found.select(found.labels == label)
-    # plotly reads tags in legends and hover labels.
-    shown = html.escape(printable(name), quote=False)
+def describe_scene(
+    points: np.ndarray,
+    colors: np.ndarray | None,
+    floors: Sequence[float],
+    classes: Sequence[str],
+    limit: int,
+) -> dict[str, Any]:
+    """What the viewer needs besides the objects, with at most ``limit`` points in a random order.
+
+    Coordinates take 16 bits, so strays far from the rest are left out.
+    """
+    rows = np.random.default_rng(0).choice(len(points), min(len(points), limit), replace=False)
+    points = points.take(rows, 0)
+    low, high = np.percentile(points[:10_000] if len(rows) else np.zeros((1, 3)), (0.5, 99.5), 0)
+    margin = np.maximum((high - low) / 4, 3)
+    low, step = low - margin, (high - low + 2 * margin) / 0xFFFF
+    cells = np.rint((points - low.astype(np.float32)) / step.astype(np.float32))
+    x, y, z = ((cells >= 0) & (cells <= 0xFFFF)).T
+    near = x & y & z
+    if colors is not None:
+        colors = (255 * colors.take(rows[near], 0).clip(0, 1) + 0.5).astype(np.uint8)
+    palette = (255 * class_colors(len(classes) + SPARE_COLORS)).round().astype(np.uint8)
     return {
-        "legend": f"{shown} ({len(found)})",
-        "color": "#" + bytes(round(255 * part) for part in class_colors(label + 1)[label]).hex(),
-        "corners": corners(found.boxes).astype(float).round(3).tolist(),
-        "hover": [
-            f"<b>{shown}</b><br>score {score:.2f}<br>{x:.2f} &#215; {y:.2f} &#215; {z:.2f} m"
-            for score, (x, y, z) in zip(found.scores, found.boxes[:, 3:6], strict=True)
-        ],
+        "points": _base64(cells.compress(near, 0).astype("<u2").tobytes()),
+        "low": low.tolist(),
+        "step": step.tolist(),
+        "colors": None if colors is None else _base64(colors.tobytes()),
+        "floors": [float(floor) for floor in floors],
+        "classes": list(classes),
+        "palette": palette.tolist(),
     }
 
 
-def _base64(array: np.ndarray) -> str:
-    return b64encode(array.tobytes()).decode()
+def build_page(title: str, main: Path, content: object, controls: str = "") -> str:
+    """The viewer in one file, run by the script ``main``, which finds ``content`` in the page.
+
+    The scripts and styles beside ``main`` are taken in too. Scripts import each other by name.
+    """
+    files = [
+        path for folder in dict.fromkeys([VIEWER, main.parent]) for path in sorted(folder.iterdir())
+    ]
+    modules = {
+        path.stem: "data:text/javascript;base64,"
+        + _base64(path.read_bytes() + f"//# sourceURL={path.name}".encode())
+        for path in files
+        if path.suffix == ".js"
+    }
+    return Template((VIEWER / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(printable(title)),
+        styles="".join(path.read_text("utf-8") for path in files if path.suffix == ".css"),
+        controls=controls,
+        content=json.dumps(content).replace("<", "\\u003c"),
+        imports=json.dumps({"imports": modules}),
+        main=main.stem,
+    )
 
 
-def _plotly_js() -> Path:
-    """The script that the plotly package carries, found without importing the package."""
-    spec = find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("No module named 'plotly'", name="plotly")
-    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()

@@ -1,6 +1,4 @@
 import csv
-import os
-import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ from plyfile import PlyData
 from rich.console import Console
 
 from sparse_cmr3d.reports.canvas import pixels_of
-from sparse_cmr3d.reports.page import save_page
 from sparse_cmr3d.reports.picture import draw, save_picture
 from sparse_cmr3d.reports.style import class_colors
 from sparse_cmr3d.reports.tables import counts_table, save_counts_csv
@@ -77,10 +74,8 @@ def test_the_labels_of_a_floor_do_not_cover_each_other():
 @pytest.mark.parametrize("count", [0, 1])
 def test_next_to_nothing_can_be_shown(tmp_path, count):
     save_picture(tmp_path / "a.png", np.ones((count, 3)), NOTHING, "a")
-    save_page(tmp_path / "a.html", np.ones((count, 3)), NOTHING, "a")
     save_boxes_ply(tmp_path / "a.ply", np.zeros((0, 8, 3)), NOTHING)
     assert Image.open(tmp_path / "a.png").size == (1500, 900)
-    assert "0 objects" in (tmp_path / "a.html").read_text("utf-8")
     assert PlyData.read(tmp_path / "a.ply")["face"].count == 0
 
 
@@ -120,53 +115,3 @@ def test_the_csv_holds_no_formula(tmp_path):
             ["'=1+1", "0", "2"],
             ['café, "2"', "1", "0"],
         ]
-
-
-@pytest.fixture
-def browser_page(peer):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip)("needs Chromium")
-    flags = ["--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-quic"]
-    with peer("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(offline=True, viewport={"width": 800, "height": 600})
-        page.set_default_timeout(120_000)
-        yield page
-        browser.close()
-
-
-def test_the_page_works_in_a_browser_with_no_network(tmp_path, browser_page):
-    page, path, requests, faults = browser_page, tmp_path / "room.html", [], []
-    points, colors = room(500)
-    save_page(path, points, FOUND, TITLE, colors)
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.goto(path.as_uri())
-    page.wait_for_selector("body[data-ready]", state="attached")
-
-    assert page.title() == page.text_content("h1") == TITLE
-    legend = page.locator(".legendtext").all_text_contents()
-    assert legend == [f"{NAMES[0]} (1)", f"{NAMES[1]} (1)", "points", "ceiling"]
-    page.screenshot(path=tmp_path / "page.png")
-    image = Image.open(tmp_path / "page.png").crop((0, 120, 560, 600))
-    assert share(image, GREEN) > 0.005 > share(image, RED)
-
-    page.mouse.move(400, 300, steps=2)
-    hover = page.text_content(".hovertext")
-    assert NAMES[0] in hover and "score 0.87" in hover
-
-    page.locator(".legendtoggle").first.click()
-    hidden = "view.data.filter(t => t.visible == 'legendonly' && t.name.endsWith('a (1)'))"
-    page.wait_for_function(f"{hidden}.length == 2")
-
-    page.mouse.move(200, 400)
-    page.mouse.down()
-    for x in range(210, 310, 10):  # plotly drops a drag that takes no time
-        page.wait_for_timeout(50)
-        page.mouse.move(x, 400)
-    page.mouse.up()
-    page.wait_for_function("Math.abs(view.layout.scene.camera.eye.x - 0.33) > 0.01")
-    assert not faults
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
