@@ -32,6 +32,12 @@ def railing(rng: Rng) -> Shape:
     return shape.slab(shape.height - 0.05, 0.05).made_of(rng.pick(Material.METAL, Material.TRIM))
 
 
+def partition(rng: Rng) -> Shape:
+    """A screen or a low wall."""
+    shape = Shape(None, rng(0.8, 2.2), rng.skewed(0.04, 0.2), rng(0.9, 1.6))
+    return shape.slab(0, shape.height, material=rng.pick(Material.WALL, Material.FABRIC))
+
+
 def pipes(rng: Rng, length: float, level: bool) -> Shape:
     """Side by side: upright, or level along x."""
     bore, count = rng.skewed(0.04, 0.3), rng.pick(1, 1, 2, 3)

@@ -4,7 +4,13 @@ from sparse_cmr3d.data.rooms.catalog.parts import Material, Rng, Shape, spread
 
 
 def small_thing(rng: Rng) -> Shape:
-    """A bottle, a pile of papers, a box, a kettle."""
+    """A bottle, a pile of papers, a box, a kettle, a bowl."""
+    if rng.chance(0.12):
+        size = (rng(0.18, 0.42), rng(0.18, 0.32), rng(0.06, 0.2))
+        return Shape(None, *size).basin((0, 0, 0), size, 0.015, size[2] - 0.01, rng.random(), 0.8)
+    if rng.chance(0.1):  # a laptop, a sign or a photograph on its stand
+        shape = Shape(None, rng(0.2, 0.38), 0.25, rng(0.2, 0.28)).slab(0, 0.02)
+        return shape.box(0, 0.11, 0, shape.width, 0.02, shape.height, lean=rng(0.1, 0.4))
     if rng.chance(0.35):
         width = rng(0.06, 0.18)
         shape = Shape(None, width, width, rng(0.08, 0.32))
@@ -35,6 +41,35 @@ def boxes(rng: Rng) -> Shape:
         size = (shape.width * shrink, shape.depth * shrink, height)
         shape.box(0, 0, shape.height, *size, yaw=rng.around(0.25), puff=rng.skewed(0, 0.25))
         shape.height += height
+    return shape
+
+
+def basket(rng: Rng) -> Shape:
+    """A hamper, a crate or an open carton, with things in it."""
+    size = (rng(0.4, 0.7), rng(0.3, 0.48), rng.skewed(0.2, 0.6))
+    shape = Shape(None, *size).basin((0, 0, 0), size, 0.02, size[2] * 0.5, rng.skewed(0, 0.6), 0.9)
+    style = {"puff": 0.8, "soft": 0.14, "material": Material.LINEN}
+    return shape.box(0, 0, size[2] * 0.5, size[0] * 0.85, size[1] * 0.85, rng(0.1, 0.4), **style)
+
+
+def pile(rng: Rng) -> Shape:
+    """Cartons, bags and long things, thrown together."""
+    shape = Shape(None, rng(0.5, 1.3), rng(0.4, 0.7), rng(0.5, 1.2))
+    for _ in range(rng.randint(3, 7)):
+        size = (rng(0.15, 0.55), rng(0.12, 0.45), rng(0.2, 1) * shape.height)
+        style = {"yaw": rng.around(1), "lean": rng.skewed(0, 0.3), "puff": rng.skewed(0, 1)}
+        material = rng.pick(Material.ANY, Material.LINEN, Material.PLASTIC, Material.FABRIC)
+        place = (rng.around(shape.width / 2 - 0.2), rng.around(shape.depth / 2 - 0.2), 0)
+        shape.box(*place, *size, soft=rng(0, 0.12), material=material, **style)
+    return shape
+
+
+def coat_hooks(rng: Rng) -> Shape:
+    shape = Shape(None, rng(0.5, 1.4), 0.25, 1.1)
+    for x in spread(shape.width, int(shape.width / 0.25)):
+        drop, material = rng(0.5, 1.1), rng.pick(Material.ANY, Material.FABRIC, Material.LINEN)
+        style = {"puff": 0.6, "soft": 0.1, "taper": 1.4, "material": material}
+        shape.box(x, 0, 1.1 - drop, 0.28, rng(0.1, 0.22), drop, **style)
     return shape
 
 
@@ -95,4 +130,6 @@ def contraption(rng: Rng) -> Shape:
 
 
 def floor_thing(rng: Rng) -> Shape:
-    return rng.choices((heap, boxes, contraption, person), (10, 7, 3, 0.5))[0](rng)
+    return rng.choices((heap, boxes, contraption, basket, pile, person), (9, 6, 3, 1.5, 2, 0.4))[0](
+        rng
+    )

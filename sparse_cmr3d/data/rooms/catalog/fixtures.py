@@ -15,7 +15,11 @@ from sparse_cmr3d.data.rooms.catalog.parts import (
 
 def door_frame(rng: Rng, width: float, height: float, thickness: float) -> Shape:
     """The lining of an opening in a wall that starts at y = 0 and is ``thickness`` thick."""
-    shape, trim, proud = Shape("door", width, thickness, height), rng(0.04, 0.1), rng(0.002, 0.03)
+    shape, trim, proud = (
+        Shape("door", width, thickness, height),
+        rng.skewed(0.04, 0.15),
+        rng(0.002, 0.035),
+    )
     depth = thickness + 2 * proud
     shape.pair((width + trim) / 2 - 0.01, thickness / 2, 0, trim, depth, height)
     shape.box(0, thickness / 2, height, width + 2 * trim, depth, trim)
@@ -28,8 +32,18 @@ def door_leaf(rng: Rng, width: float, height: float) -> Shape:
         pane, low = width * rng(0.2, 0.7), rng.pick(0.25, 1.0, 1.1)
         shape.pair((width + pane) / 4, 0, 0, (width - pane) / 2, 0.045, height)
         shape.box(0, 0, 0, pane, 0.045, low).box(0, 0, height - 0.2, pane, 0.045, 0.2)
+    elif rng.chance(0.3):  # stiles and rails round sunken panels
+        shape.box(0, 0, 0.01, width, 0.02, height - 0.01)
+        shape.pair(width / 2 - 0.06, 0, 0.01, 0.12, 0.05, height - 0.01)
+        for z in (0.01, height * rng(0.35, 0.5), height - 0.16):
+            shape.box(0, 0, z, width - 0.24, 0.05, 0.16)
     else:
         shape.slab(0.01, height - 0.01)
+    if rng.chance(0.2):  # a sign or a kick plate
+        size, z = rng.pick(((0.22, 0.06, 0.28), rng(1.2, 1.5)), ((width - 0.05, 0.055, 0.25), 0.02))
+        shape.box(
+            0, 0, min(z, height - 0.3), *size, material=rng.pick(Material.WHITE, Material.METAL)
+        )
     if rng.chance(0.12):
         return shape.box(0, -0.05, 0.95, width * 0.85, 0.06, 0.07, material=Material.METAL)
     x = rng.pick(-1, 1) * (width / 2 - 0.09)
@@ -40,7 +54,7 @@ def door_leaf(rng: Rng, width: float, height: float) -> Shape:
 
 def window(rng: Rng, width: float, height: float) -> Shape:
     """A recess behind y = 0, with a frame round glass that scans badly, or a blind before it."""
-    recess, bar = rng.skewed(0.06, 0.5), rng(0.04, 0.09)
+    recess, bar = rng.skewed(0.08, 0.5), rng(0.04, 0.09)
     shape = Shape("window", width, recess, height, base=(recess / 2, 0))
     shape.box(0, recess / 2, 0, width, recess, height, kind=HOLLOW, faces=ALL_FACES - FRONT - BACK)
     if rng.chance(0.6):
@@ -69,9 +83,10 @@ def window(rng: Rng, width: float, height: float) -> Shape:
         soft=rng(0, 0.15),
         material=Material.GLASS,
     )
-    if rng.chance(0.45):
-        drop, y = height * min(rng(0.2, 1.8), 1), recess * rng(0, 0.7) - 0.03
+    if rng.chance(0.4):
+        drop, y = height * min(rng(0.2, 1.6), 1), rng.pick(-0.07, recess - 0.02, recess * 0.7)
         style = {"faces": FRONT, "soft": rng(0.01, 0.09), "frail": rng.skewed(0, 0.5)}
+        style["folds"] = rng.pick(0, 0, rng(0.005, 0.015))
         shape.box(
             0,
             y,
@@ -87,7 +102,7 @@ def window(rng: Rng, width: float, height: float) -> Shape:
 
 
 def curtain(rng: Rng, label: str, width: float, height: float) -> Shape:
-    folds = rng(0.012, 0.06) if width > 0.8 else rng(0.03, 0.1)
+    folds = rng(0.006, 0.06) if width > 0.8 else rng(0.03, 0.1)
     shape = Shape(label, width, 2 * folds + 0.1, height)
     style = {"taper": rng(0.85, 1.1), "bend": rng.around(0.12), "soft": rng(0.03, 0.13)}
     style["lean"] = rng.skewed(-0.01, 0.07)
@@ -107,13 +122,23 @@ def _frame(shape: Shape, bar: float, material: Material) -> Shape:
     return shape
 
 
-def picture(rng: Rng) -> Shape:
-    width = rng.skewed(0.24, 1.25)
-    height = min(max(width * rng(0.6, 1.45), 0.22), 1.1)
-    shape = _panel("picture", width, rng(0.01, 0.06), height, rng.skewed(0, 0.25))
-    if rng.chance(0.5):
-        _frame(shape, rng(0.03, 0.06), rng.pick(Material.BLACK, Material.CASEWORK))
+def picture(rng: Rng, width: float | None = None) -> Shape:
+    """A framed print, a canvas, or a poster that lies flat on the wall."""
+    width = width or rng.skewed(0.32, 1.4)
+    height = min(max(width * rng(0.6, 1.5), 0.22), 1.15)
+    if rng.chance(0.17):
+        return _panel("picture", width, 0.004, height)
+    shape = _panel("picture", width, rng.skewed(0.015, 0.06), height, rng.skewed(0, 0.25))
+    if rng.chance(0.65):
+        frame = rng.pick(Material.BLACK, Material.BLACK, Material.CASEWORK, Material.WHITE)
+        _frame(shape, rng(0.025, 0.07), frame)
     return shape
+
+
+def notice(rng: Rng) -> Shape:
+    """A sheet of paper, a sign or a switch plate."""
+    shape = _panel(None, rng(0.08, 0.3), 0.004, rng(0.1, 0.3))
+    return shape.made_of(rng.pick(Material.WHITE, Material.WHITE, Material.PLASTIC))
 
 
 def whiteboard(rng: Rng) -> Shape:
@@ -126,12 +151,22 @@ def whiteboard(rng: Rng) -> Shape:
 def notice_board(rng: Rng) -> Shape:
     """Or a blackboard."""
     shape = _panel(None, rng(0.9, 2.6), rng(0.015, 0.04), rng(0.8, 1.25))
-    return _frame(shape.made_of(rng.pick(Material.BLACK, Material.CASEWORK)), 0.03, Material.METAL)
+    shape.made_of(rng.pick(Material.BLACK, Material.CASEWORK, Material.FABRIC))
+    for _ in range(rng.pick(0, rng.randint(1, 8))):
+        place = (rng.around(shape.width / 2 - 0.15), -shape.depth / 2, rng(0, shape.height - 0.3))
+        shape.box(*place, 0.21, 0.004, 0.29, faces=FRONT, material=Material.WHITE)
+    return _frame(shape, 0.03, Material.METAL)
 
 
 def mirror(rng: Rng) -> Shape:
-    size = (rng(0.45, 1.4), rng.skewed(0.02, 0.13), rng(0.6, 1.05))
-    return _panel(None, *size, rng(0.5, 1.0)).made_of(Material.METAL)
+    size = (rng(0.4, 1.4), rng.skewed(0.02, 0.13), rng(0.6, 1.2))
+    shape = _panel(None, *size, rng.pick(0, rng(0.4, 1.0), 1.0)).made_of(Material.METAL)
+    if rng.chance(0.4):  # what it reflects seems to lie behind it
+        place = (rng.around(0.2), rng(0.4, 1.0), -0.2)
+        shape.box(*place, size[0], 0.4, size[2], puff=0.6, soft=0.3, frail=rng(0.35, 0.6))
+    if rng.chance(0.5):
+        _frame(shape, rng(0.03, 0.08), Material.CASEWORK)
+    return shape
 
 
 def television(rng: Rng) -> Shape:

@@ -1,57 +1,27 @@
-"""Tables, desks, and things that store other things."""
+"""Furniture that stores things, and a few pieces that belong nowhere else."""
 
-from sparse_cmr3d.data.rooms.catalog.parts import ALL_FACES, BACK, TOP, Material, Rng, Shape, spread
-
-
-def table(rng: Rng, width: float, depth: float, height: float, oval: float = 0.0) -> Shape:
-    shape, thickness = Shape("table", width, depth, height, height), rng.skewed(0.025, 0.09)
-    under = height - thickness
-    shape.slab(under, thickness, oval=oval, frail=rng.pick(0, 0, 0, 0, rng(0.1, 0.55)))
-    inset = rng.skewed(0.03, min(0.15, depth / 4))
-    x, y = (width / 2 - inset) * (1 - 0.3 * oval), (depth / 2 - inset) * (1 - 0.3 * oval)
-    base = rng.random() + 0.3 * oval
-    if height < 0.66 and rng.chance(0.18):  # a plain block or a drum
-        shape.slab(rng.skewed(0, 0.12), under - 0.05, oval=oval)
-    elif base < 0.6:
-        shape.legs(x, y, under, rng.skewed(0.03, 0.11), rng.pick(0, 0, 0.04))
-        if rng.chance(0.5):
-            shape.box(0, 0, under - 0.08, 2 * x, 2 * y, 0.08)
-        if height < 0.66 and rng.chance(0.4):
-            shape.box(0, 0, rng(0.08, 0.2), 2 * x, 2 * y, 0.03)
-    elif base < 0.7:
-        shape.pair(x * rng(0.7, 1), 0, 0, rng(0.03, 0.1), 2 * y * rng(0.6, 1), under)
-    elif base < 0.76:
-        shape.box(0, 0, 0, 2 * x, 2 * y, under, oval=oval)
-    elif width > 1.4 * depth:
-        shape.pair(x * 0.8, 0, 0, 0.07, 0.08, under).pair(x * 0.8, 0, 0, 0.06, 2 * y, 0.05)
-    elif rng.chance(0.5):
-        shape.star(depth * 0.38, under, 4, rng(0, 2))
-    else:
-        column = rng.skewed(0.07, 0.3)
-        shape.box(0, 0, 0, column, column, under, oval=1)
-        shape.box(0, 0, 0, depth * 0.55, depth * 0.55, 0.03, oval=1)
-    return shape
+from sparse_cmr3d.data.rooms.catalog.parts import (
+    ALL_FACES,
+    BACK,
+    FRONT,
+    TOP,
+    Material,
+    Rng,
+    Shape,
+    spread,
+)
 
 
-def end_table(rng: Rng) -> Shape:
-    width = rng(0.4, 0.85)
-    return table(rng, width, width * rng(0.8, 1), rng(0.4, 0.7), rng.pick(0, 0, 1))
-
-
-def side_table(rng: Rng) -> Shape:
-    return table(rng, rng(0.8, 1.9), rng(0.42, 0.8), rng(0.7, 0.92))
-
-
-def coffee_table(rng: Rng) -> Shape:
-    return table(rng, rng(0.75, 1.35), rng(0.48, 0.8), rng(0.35, 0.52), rng.pick(0, 0, 0, 1))
-
-
-def _fronts(
+def fronts(
     shape: Shape, rng: Rng, x: float, z: float, size: tuple[float, float], rows: int
 ) -> None:
     """Doors or drawers with their handles, barely standing out of a carcass."""
     (width, height), y = size, -shape.depth / 2
     columns, relief = max(1, round(width / rng(0.4, 0.7))), rng(0.02, 0.04)
+    if rng.chance(0.5):  # the dark lines between them
+        for i in range(1, columns):
+            line = (x + width * (i / columns - 0.5), y, z, 0.012, 0.002, height)
+            shape.box(*line, faces=FRONT, material=Material.BLACK)
     for column in spread(width, columns):
         for row in spread(height, rows):
             grip = (rng(0.08, 0.2), relief, 0.025) if rows > 1 else (0.025, relief, 0.12)
@@ -65,58 +35,22 @@ def _fronts(
             )
 
 
-def desk(rng: Rng, width: float) -> Shape:
-    depth, height = rng(0.58, 0.92), rng(0.71, 0.8)
-    shape, under = Shape("desk", width, depth, height, height), height - 0.035
-    shape.slab(under, 0.035)
-    drawers = rng.pick((), (), (-1,), (1,), (-1, 1) if width > 1.35 else (1,))
-    leg = rng(0.035, 0.06)
-    ends = rng.pick("panel", "panel", "legs", "legs", "tee")
-    for side in (-1, 1):
-        x = side * (width / 2 - 0.03)
-        if side in drawers:
-            x, low = side * (width / 2 - 0.21), rng.pick(0.02, 0.02, 0.3)
-            shape.box(x, 0, low, 0.4, depth - 0.03, under - low)
-            _fronts(shape, rng, x, low, (0.4, under - low), 3)
-        elif ends == "panel":
-            shape.box(x, 0, 0, 0.03, depth - 0.03, under)
-        elif ends == "tee":
-            shape.box(x * 0.85, 0.1, 0, 0.06, 0.08, under).box(x * 0.85, 0, 0, 0.06, depth, 0.04)
-        else:
-            shape.box(x, depth / 2 - leg, 0, leg, leg, under)
-            shape.box(x, leg - depth / 2, 0, leg, leg, under)
-    if rng.chance(0.45):
-        low = rng(0.05, 0.45)
-        shape.box(0, depth / 2 - 0.06, low, width - 0.06, 0.02, under - low)
-    if rng.chance(0.17):
-        rise, y = rng(0.3, 0.85), depth / 2 - 0.14
-        shape.pair(width / 2 - 0.01, y, height, 0.02, 0.28, rise)
-        shape.box(0, y, height + rise * 0.65, width, 0.28, rise * rng.pick(0.04, 0.35))
-        shape.box(0, depth / 2, height, width, 0.02, rise)
-        shape.height += rise
-    elif width > 1.5 and rng.chance(0.3):
-        length, x = rng(0.6, 1.1), rng.pick(-1, 1) * (width / 2 - 0.28)
-        shape.box(x, -(depth + length) / 2, under, 0.56, length, 0.035)
-        shape.box(x, 0.03 - depth / 2 - length, 0, 0.54, rng.pick(0.03, 0.3), under)
-    return shape
-
-
 def carcass(
     rng: Rng, label: str | None, width: float, depth: float, height: float, rows: int = 1
 ) -> Shape:
     """A closed cupboard, or with several rows a chest of drawers."""
     shape, plinth = Shape(label, width, depth, height, height), rng.pick(0, 0, 0.08, 0.1)
-    shape.box(0, 0, plinth, width, depth, height - plinth, faces=ALL_FACES - BACK)
+    shape.box(0, 0, plinth, width, depth, height - plinth)
     if plinth:
         shape.box(0, 0.03, 0, width - 0.02, depth - 0.07, plinth, faces=ALL_FACES - BACK)
-    _fronts(shape, rng, 0, plinth, (width, height - plinth), rows)
+    fronts(shape, rng, 0, plinth, (width, height - plinth), rows)
     return shape
 
 
 def base_units(rng: Rng, width: float, depth: float, height: float) -> Shape:
     """Cabinets with no top of their own: a worktop covers them."""
     shape = carcass(rng, "cabinet", width, depth, height, rng.pick(1, 1, 3))
-    shape.parts[0] = shape.parts[0]._replace(faces=ALL_FACES - BACK - TOP)
+    shape.parts[0] = shape.parts[0]._replace(faces=ALL_FACES - TOP)
     return shape
 
 
@@ -127,7 +61,7 @@ def _chest(
     shape, foot = Shape(label, width, depth, height, height), foot or rng.skewed(0.02, 0.2)
     shape.legs(width / 2 - 0.04, depth / 2 - 0.04, foot, 0.05)
     shape.box(0, 0, foot, width - 0.04, depth - 0.03, height - foot - 0.03)
-    _fronts(shape, rng, 0, foot, (width, height - foot), max(2, round(height / 0.24)))
+    fronts(shape, rng, 0, foot, (width, height - foot), max(2, round(height / 0.24)))
     return shape.slab(height - 0.03, 0.03)
 
 
@@ -153,8 +87,27 @@ def cabinet(rng: Rng) -> Shape:
     return carcass(rng, "cabinet", rng.skewed(0.45, 2.0), rng(0.3, 0.62), height)
 
 
+def lockers(rng: Rng) -> Shape:
+    """Or a wall of fitted cupboards."""
+    size = (rng(1.2, 3.8), rng(0.35, 0.65), rng(1.5, 2.35))
+    return carcass(rng, "cabinet", *size, rows=rng.pick(1, 1, 2, 3))
+
+
+def wall_unit(rng: Rng) -> Shape:
+    """A cupboard with open shelves, glass doors or a niche for a television above it."""
+    width, depth, waist, height = rng(0.7, 2.0), rng(0.38, 0.6), rng(0.55, 0.95), rng(1.6, 2.3)
+    shape = carcass(rng, "cabinet", width, depth, waist)
+    shallow, closed = depth * rng(0.6, 1), rng.pick(0, rng(0.35, 0.6))
+    y, shape.height, shape.top = (depth - shallow) / 2, height, height
+    upper = _shelving(rng, None, width, shallow, height - waist - closed, books=0.31)
+    shape.parts += [part._replace(y=part.y + y, z=part.z + waist) for part in upper.parts]
+    if closed:
+        shape.box(0, y, height - closed, width, shallow, closed)
+    return shape
+
+
 def wall_cabinet(rng: Rng) -> Shape:
-    return carcass(rng, "cabinet", rng.skewed(0.5, 2.4), rng(0.25, 0.42), rng(0.4, 0.8))
+    return carcass(rng, "cabinet", rng.skewed(0.45, 2.4), rng(0.15, 0.42), rng(0.4, 0.95))
 
 
 def file_cabinet(rng: Rng) -> Shape:
@@ -165,7 +118,7 @@ def file_cabinet(rng: Rng) -> Shape:
 
 def pedestal(rng: Rng) -> Shape:
     """The drawers that stand under a desk."""
-    return carcass(rng, "cabinet", rng(0.36, 0.46), rng(0.45, 0.6), rng(0.52, 0.68), 3)
+    return carcass(rng, "cabinet", rng.skewed(0.36, 0.75), rng(0.42, 0.6), rng(0.52, 0.7), 3)
 
 
 def wardrobe(rng: Rng) -> Shape:
@@ -249,6 +202,9 @@ def refrigerator(rng: Rng, small: float = 0.08) -> Shape:
     shape.box(0, y, split + 0.01, width, 0.07, height - split - 0.01, **style)
     if height > 1:
         shape.box(x, y - 0.06, split - 0.4, 0.035, 0.05, 0.75)
+        for _ in range(rng.pick(0, rng.randint(1, 6))):  # notes and photographs
+            place = (rng.around(width / 2 - 0.1), y - 0.04, rng(0.8, height - 0.25))
+            shape.box(*place, 0.15, 0.004, 0.2, faces=FRONT, material=Material.ANY)
     return shape
 
 

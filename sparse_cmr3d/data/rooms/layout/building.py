@@ -92,8 +92,8 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     """A door, shut or open. With a size ``behind``, it is open and leads to a space that size."""
     room, rng = space.room, space.rng
     is_open = behind is not None or rng.chance(0.35)
-    leaves = 2 if not is_open and space.area > 12 and rng.chance(0.12) else 1
-    leaf, height = rng(0.68, 0.96), rng(1.98, 2.15)
+    leaves = 2 if not is_open and space.area > 12 and rng.chance(0.15) else 1
+    leaf, height = rng(0.62, 1.0), rng.skewed(1.96, 2.25)
     width = leaf * leaves
     if not (pose := _gap(space, width + 0.14, 0.75 if is_open else rng(0.1, 0.6))):
         return None
@@ -110,7 +110,7 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
             frame.label = None
             room.put(frame, pose)
             frame = Shape("door", width, WALL, height)
-        if rng.chance(0.12 * room.mess):
+        if rng.chance(0.15 * room.mess):
             coat = fixtures.towel(rng)
             room.put(coat, pose.at(rng.around(0.15), y - 0.02 - coat.depth / 2, 1.8 - coat.height))
         for x in ((0.0,), (-leaf / 2, leaf / 2))[leaves - 1]:
@@ -142,7 +142,7 @@ def windows(space: Space, curtains: float) -> None:
         rng.pick(rng(0.65, 1.35), rng(0.7, 1.05), rng(0.03, 0.8)),
     )
     width = min(rng.skewed(0.6, 4.2), space.length(side) - 0.4)
-    if space.area > 14 and rng.chance(0.1):
+    if space.area > 12 and rng.chance(0.14):
         width = (space.length(side) - 0.3) * rng(0.7, 1)
     elif rng.chance(0.07):
         sill = rng(1.3, 1.7)
@@ -174,6 +174,8 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     room, rng = space.room, space.rng
     low = rng.pick(0.04, 0.1, max(sill - 0.15, 0.04))
     height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.2, 0.9)
+    if low < 0.2 and rng.chance(0.25):  # from a track on the ceiling
+        height = room.height - 0.03 - low
     shut = rng.chance(0.65)
     panel = span if shut else span * rng(0.22, 0.45)
     whole, paired = None, rng.chance(0.5)

@@ -2,7 +2,7 @@
 
 import math
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household, seating, tables
 from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Pose, Shape, spread
 from sparse_cmr3d.data.rooms.layout.placing import hang, stand, strew
 from sparse_cmr3d.data.rooms.layout.room import Space, bounds, overlap
@@ -46,15 +46,15 @@ def _table_with_chairs(space: Space, table: Shape, pose: Pose, chair: Shape, cir
             _seat(space, chair, edge, untidy)
 
 
-def dining(space: Space, tables: int = 1) -> None:
+def dining(space: Space, count: int = 1) -> None:
     room, rng = space.room, space.rng
     circle, height = rng.chance(0.3), rng(0.71, 0.78)
     width = rng(0.7, 1.4) if circle else rng(0.75, 2.3)
     depth = width if circle else min(width, rng(0.65, 1.2))
-    table = room.vary(furniture.table(rng, width, depth, height, circle), fitted=True)
+    table = room.vary(tables.table(rng, width, depth, height, circle), fitted=True)
     make = rng.choices((seating.side_chair, seating.office_chair, seating.stool), (11, 3, 1))[0]
     chair = room.vary(make(rng))
-    for _ in range(tables):
+    for _ in range(count):
         if pose := space.in_open(width + 0.5, depth + 0.95, 0.9, askew=0.25):
             if rng.chance(0.12):
                 lamp = household.pendant_lamp(rng)
@@ -68,7 +68,7 @@ def meeting(space: Space) -> None:
     side = int(space.depth > space.width)
     width = max(1.2, min(space.length(side) - rng(1.7, 2.8), 5.5))
     depth = max(0.8, min(space.length(side + 1) - 2.0, rng(0.9, 1.6)))
-    table = furniture.table(rng, width, depth, rng(0.72, 0.77), rng.pick(0, 0, 0.3, 0.7))
+    table = tables.table(rng, width, depth, rng(0.72, 0.77), rng.pick(0, 0, 0.3, 0.7))
     chair = room.vary(rng.pick(seating.side_chair, *[seating.office_chair] * 2)(rng))
     pose = space.center.at(rng.around(0.2), rng.around(0.2), yaw=side * QUARTER)
     space.block(pose, width + 0.6, depth + 0.8, 0.9)
@@ -81,7 +81,7 @@ def ranks(space: Space) -> None:
     chair = room.vary(rng.pick(*[seating.side_chair] * 2, seating.office_chair)(rng))
     seats, with_tables, untidy = rng.pick(1, 2, 2, 3), rng.chance(0.75), rng.skewed(0, 1)
     width = seats * (chair.width + (rng(0.15, 0.35) if with_tables else rng(0.02, 0.1)))
-    table = furniture.table(rng, width, rng(0.45, 0.75), rng(0.71, 0.77))
+    table = tables.table(rng, width, rng(0.45, 0.75), rng(0.71, 0.77))
     table.label = rng.pick("table", "table", "desk")
     step_x = width + rng.pick(0.02, rng(0.4, 0.8))
     step_y = table.depth + rng(0.85, 1.3) if with_tables else rng(0.9, 1.3)
@@ -102,8 +102,8 @@ def workplaces(space: Space, count: int = 1) -> None:
     """Desks of one make, each with its chair and its equipment."""
     room, rng = space.room, space.rng
     chair = room.vary(rng.pick(seating.side_chair, *[seating.office_chair] * 3)(rng))
-    longest = rng.pick(2.2, 2.2, 2.2, min(max(space.width - 0.5, 2.2), 4.2))
-    desk = room.vary(furniture.desk(rng, rng.skewed(1.15, longest)))
+    longest = rng.pick(2.0, 2.2, min(max(space.width - 0.5, 2.2), 4.2))
+    desk = room.vary(tables.desk(rng, rng.skewed(1.15, longest)))
     for _ in range(count):
         pose = None
         if rng.chance(0.8):
@@ -125,11 +125,14 @@ def workplaces(space: Space, count: int = 1) -> None:
             x = rng.pick(-1, 1) * (desk.width / 2 - 0.15)
             place = pose.at(x, desk.depth / 2 - 0.22, desk.top or 0.75, -x * rng.random())
             room.put(room.vary(household.desk_lamp(rng), fitted=True), place)
-        if rng.chance(0.4):
-            x = rng.pick(-1, 1) * (desk.width / 2 - 0.3)
-            bulky = [part for part in desk.parts if min(part.width, part.depth, part.height) > 0.3]
-            if not bulky:
-                room.put(furniture.pedestal(rng), pose.at(x, -0.05))
+        if not any(min(part.width, part.depth, part.height) > 0.3 for part in desk.parts):
+            drawers = furniture.pedestal(rng)
+            reach = (desk.width - drawers.width) / 2 - 0.08
+            for x in (rng.pick(-reach, reach), rng.around(0.3))[: 1 + (desk.width > 2.6)]:
+                if rng.chance(0.55):
+                    room.put(
+                        drawers, pose.at(x, (drawers.depth - desk.depth) / 2 + rng(-0.05, 0.15))
+                    )
         for _ in range(rng.count(0.8 * room.mess)):
             below = rng.choices((clutter.boxes, clutter.heap, household.trash_can), (2, 2, 1))[0](
                 rng
@@ -197,7 +200,9 @@ def lounging(space: Space) -> None:
     else:
         for x in spread(max(sofa.width, 2 * armchair.width + 0.03), 2):
             room.put(armchair, pose.at(x, yaw=-x * rng(0, 0.6)))
-    table = room.vary(rng.pick(*[furniture.coffee_table] * 5, seating.ottoman)(rng))
+    table = room.vary(rng.pick(*[tables.coffee_table] * 5, seating.ottoman)(rng))
+    if table.label == "ottoman" and table.width > 0.65:  # it serves as one, and is called one
+        table.label = "table"
     middle = pose.at(rng.around(0.2), -(sofa.depth + table.depth) / 2 - rng(0.25, 0.5))
     if rng.chance(0.8) and space.claim(middle, table.width, table.depth, table.height):
         room.put(table, middle)
@@ -210,7 +215,21 @@ def lounging(space: Space) -> None:
             room.put(seat, place)
     for side in (-1, 1):
         if rng.chance(0.3):
-            _beside(space, sofa, pose, side, room.vary(furniture.end_table(rng)))
+            _beside(space, sofa, pose, side, room.vary(tables.end_table(rng)))
+
+
+def waiting(space: Space) -> None:
+    """Two armchairs with a low table tight between them."""
+    room, rng = space.room, space.rng
+    chair, table = room.vary(seating.armchair(rng)), room.vary(tables.end_table(rng))
+    size = (2 * chair.width + table.width + 0.1, chair.depth + 0.15, chair.height)
+    for _ in range(rng.pick(1, 2)):
+        if pose := space.by_wall(*size, clear=0.4) or space.in_open(*size, askew=0.2):
+            room.put(table, pose)
+            strew(room, table, pose)
+            for side in (-1, 1):
+                x = side * (chair.width + table.width + 0.08) / 2
+                room.put(chair, pose.at(x, -0.05, yaw=-side * rng.skewed(0, 0.5)))
 
 
 def watching(space: Space) -> None:

@@ -10,6 +10,7 @@ from sparse_cmr3d.data.rooms.catalog import (
     furniture,
     household,
     seating,
+    tables,
 )
 from sparse_cmr3d.data.rooms.layout import building, plumbing
 from sparse_cmr3d.data.rooms.layout import groups as group
@@ -41,7 +42,7 @@ def bedroom(space: Space) -> None:
     some(space, (furniture.bookshelf, 0.3), (seating.chair, 0.4), (furniture.shelf, 0.25))
     some(
         space,
-        (furniture.end_table, 0.25),
+        (tables.end_table, 0.25),
         (seating.sofa, 0.1),
         (furniture.spare_refrigerator, 0.15),
     )
@@ -57,8 +58,8 @@ def living_room(space: Space) -> None:
     if rng.chance(0.2):
         group.workplaces(space)
     some(space, (furniture.bookshelf, 0.5), (furniture.cabinet, 0.4), (seating.chair, 0.5))
-    some(space, (furniture.side_table, 0.25), (furniture.shelf, 0.3), (furniture.piano, 0.08))
-    some(space, (seating.ottoman, 0.2))
+    some(space, (tables.side_table, 0.25), (furniture.shelf, 0.3), (furniture.piano, 0.08))
+    some(space, (seating.ottoman, 0.2), (furniture.wall_unit, 0.15), (furniture.dresser, 0.15))
 
 
 def lounge(space: Space) -> None:
@@ -68,21 +69,23 @@ def lounge(space: Space) -> None:
     group.dining(space, rng.count(space.area / 20))
     if rng.chance(0.6):
         row(space, rng.pick(seating.armchair, seating.armchair, seating.side_chair), 5)
+    if rng.chance(0.35):
+        group.waiting(space)
     if rng.chance(0.15):
         plumbing.island(space)
-    some(space, (furniture.end_table, 0.8), (seating.bench, 0.2), (seating.armchair, 0.8))
+    some(space, (tables.end_table, 0.8), (seating.bench, 0.2), (seating.armchair, 0.8))
     some(space, (seating.ottoman, 0.3), (furniture.water_cooler, 0.1), (architecture.railing, 0.15))
 
 
 def kitchen(space: Space) -> None:
     rng, before = space.rng, len(space.room.items)
     plumbing.kitchen_run(space)
-    if rng.chance(0.6):
-        plumbing.kitchen_run(space, sink=False, appliances=rng.chance(0.4))
     if all(item.label != "refrigerator" for item in space.room.items[before:]):
         some(space, (furniture.refrigerator, 0.95))
+    if rng.chance(0.65):
+        plumbing.kitchen_run(space, sink=False, appliances=rng.chance(0.4))
     if all(item.label != "stove" for item in space.room.items[before:]):
-        some(space, (household.stove, 0.7))
+        some(space, (household.stove, 0.95))
     if rng.chance(0.25):
         plumbing.island(space)
     if rng.chance(0.55):
@@ -98,7 +101,9 @@ def _bath(space: Space) -> None:
 
 
 def bathroom(space: Space) -> None:
-    some(space, (household.washer, 0.35))
+    some(space, (household.washer, 0.6), (furniture.shelf, 0.15))
+    if space.rng.chance(0.25):
+        hang(space, furniture.wall_cabinet, 1.1, 1.5)
     for _ in range(space.rng.count(1.5)):
         hang(space, fixtures.towel, 0.6, 1.2)
 
@@ -115,7 +120,7 @@ def office(space: Space) -> None:
     if rng.chance(0.3):
         group.dining(space)
     some(space, (furniture.file_cabinet, 1.0), (furniture.cabinet, 0.5), (seating.chair, 0.7))
-    some(space, (furniture.bookshelf, 0.7), (furniture.shelf, 0.3), (furniture.side_table, 0.4))
+    some(space, (furniture.bookshelf, 0.7), (furniture.shelf, 0.3), (tables.side_table, 0.4))
     if rng.chance(0.25):
         row(space, rng.pick(furniture.file_cabinet, furniture.bookshelf, furniture.cabinet), 3)
     for _ in range(rng.count(0.25)):
@@ -133,7 +138,7 @@ def meeting_room(space: Space) -> None:
         row(space, seating.side_chair, 6)
     if space.rng.chance(0.4):
         hang(space, fixtures.television, 1.0, 1.4)
-    some(space, (furniture.cabinet, 0.3), (furniture.side_table, 0.3))
+    some(space, (furniture.cabinet, 0.3), (tables.side_table, 0.3))
 
 
 def classroom(space: Space) -> None:
@@ -141,7 +146,7 @@ def classroom(space: Space) -> None:
         group.ranks(space)
     else:
         group.dining(space, 2 + int(space.area / 18))
-    some(space, (furniture.cabinet, 0.4), (furniture.side_table, 0.5), (seating.side_chair, 0.7))
+    some(space, (furniture.cabinet, 0.4), (tables.side_table, 0.5), (seating.side_chair, 0.7))
 
 
 def library(space: Space) -> None:
@@ -159,8 +164,8 @@ def hallway(space: Space) -> None:
         building.door(space)
     if space.rng.chance(0.3):
         row(space, seating.chair, 4)
-    some(space, (seating.bench, 0.3), (furniture.side_table, 0.3), (furniture.cabinet, 0.2))
-    some(space, (architecture.railing, 0.2))
+    some(space, (seating.bench, 0.3), (tables.side_table, 0.3), (furniture.cabinet, 0.2))
+    some(space, (architecture.railing, 0.2), (furniture.lockers, 0.2))
 
 
 def utility_room(space: Space) -> None:
@@ -173,7 +178,7 @@ def utility_room(space: Space) -> None:
         plumbing.kitchen_run(space, sink=rng.chance(0.35), appliances=False)
     if rng.chance(0.4):
         row(space, household.trash_can, 3)
-    some(space, (furniture.shelf, 0.9), (furniture.cabinet, 0.5), (furniture.side_table, 0.5))
+    some(space, (furniture.shelf, 0.9), (furniture.cabinet, 0.5), (tables.side_table, 0.5))
 
 
 def studio(space: Space) -> None:
@@ -194,7 +199,7 @@ class Kind(NamedTuple):
 
 
 BATHROOM = Kind(bathroom, 12, (2.2, 3.5), (1.5, 2.4), True, 0.15, _bath)
-KITCHEN = Kind(kitchen, 10, (2.8, 5.5), (2.2, 4.2), True, 0.4)
+KITCHEN = Kind(kitchen, 12, (2.8, 5.5), (2.2, 4.2), True, 0.4)
 BEDROOM = Kind(bedroom, 19, (3.3, 6.2), (2.8, 4.4), True, 0.85, _beds)
 KINDS = (
     BATHROOM,
@@ -206,9 +211,9 @@ KINDS = (
     Kind(office, 13, (3.2, 7.5), (2.6, 5.5), False, 0.55),
     Kind(meeting_room, 8, (3.6, 8.0), (3.0, 5.2), False, 0.5),
     Kind(classroom, 5, (5.0, 9.0), (4.5, 7.5), False, 0.6),
-    Kind(library, 3, (4.5, 9.0), (3.8, 6.5), False, 0.4),
+    Kind(library, 4, (4.5, 9.0), (3.8, 6.5), False, 0.4),
     Kind(restroom, 4, (2.6, 6.0), (2.2, 4.0), False, 0.1),
-    Kind(hallway, 3, (4.5, 11.0), (1.5, 3.0), False, 0.25),
-    Kind(hallway, 3, (3.5, 7.0), (2.2, 4.5), False, 0.3, building.staircase),
+    Kind(hallway, 2, (4.5, 11.0), (1.5, 3.0), False, 0.25),
+    Kind(hallway, 2, (3.5, 7.0), (2.2, 4.5), False, 0.3, building.staircase),
     Kind(utility_room, 6, (2.6, 6.0), (2.0, 4.2), False, 0.2),
 )

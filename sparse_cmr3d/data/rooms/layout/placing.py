@@ -19,7 +19,7 @@ def strew(room: Room, shape: Shape, pose: Pose, per_square_metre: float = 3.0) -
         ornament = room.vary(rng.pick(household.pot_plant, household.table_lamp)(rng), True)
         if pose.z + shape.top + ornament.height < room.height:
             room.put(ornament, pose.at(rng.around(x), rng.around(y / 2), shape.top))
-    for _ in range(min(rng.count(per_square_metre * room.mess * shape.width * shape.depth), 16)):
+    for _ in range(min(rng.count(per_square_metre * room.mess * shape.width * shape.depth), 22)):
         thing = room.vary(rng.pick(*[clutter.small_thing] * 7, clutter.heap)(rng))
         room.put(thing, pose.at(rng.around(x), rng.around(y), shape.top, rng.around(QUARTER)))
 
@@ -76,7 +76,7 @@ def loose(space: Space, make: Maker) -> None:
 def hang(space: Space, make: Maker, low: float, high: float) -> None:
     """Hang something with its lower edge between two heights."""
     shape = make(space.rng)
-    if shape.label not in (None, "shelf", "television"):  # their meshes stand on feet
+    if shape.label not in (None, "shelf", "television", "cabinet"):  # their meshes stand on feet
         shape = space.room.vary(shape, fitted=True)
     z = min(space.rng(low, high), space.room.height - shape.height - 0.1)
     if pose := space.by_wall(shape.width + 0.1, shape.depth + 0.03, shape.height, z):

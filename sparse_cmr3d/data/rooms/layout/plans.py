@@ -3,16 +3,16 @@
 from sparse_cmr3d.data.rooms.catalog import (
     architecture,
     clutter,
-    fixtures,
     furniture,
     household,
     seating,
+    tables,
 )
 from sparse_cmr3d.data.rooms.catalog.parts import Pose
-from sparse_cmr3d.data.rooms.layout import building
+from sparse_cmr3d.data.rooms.layout import building, walls
 from sparse_cmr3d.data.rooms.layout import groups as group
 from sparse_cmr3d.data.rooms.layout.kinds import BATHROOM, BEDROOM, KINDS, KITCHEN, Kind, some
-from sparse_cmr3d.data.rooms.layout.placing import cornered, crowd, hang, loose, row, stand
+from sparse_cmr3d.data.rooms.layout.placing import cornered, crowd, loose, row, stand
 from sparse_cmr3d.data.rooms.layout.room import Room, Space
 
 ANYWHERE = (
@@ -21,20 +21,32 @@ ANYWHERE = (
     furniture.shelf,
     seating.chair,
     seating.sofa,
-    furniture.side_table,
-    furniture.end_table,
+    tables.side_table,
+    tables.end_table,
     seating.bench,
     clutter.contraption,
 )
-AT_HOME = (furniture.dresser, furniture.wardrobe, furniture.bookshelf, seating.ottoman)
-AT_WORK = (furniture.file_cabinet, household.radiator, household.trash_can, clutter.copier)
+AT_HOME = (
+    furniture.wall_unit,
+    furniture.dresser,
+    furniture.wardrobe,
+    furniture.bookshelf,
+    seating.ottoman,
+)
+AT_WORK = (
+    furniture.lockers,
+    furniture.file_cabinet,
+    household.radiator,
+    household.trash_can,
+    clutter.copier,
+)
 
 
 def _furnish_further(space: Space, home: bool) -> None:
     """Rooms hold what their kind does not foretell, and few are left half empty."""
     rng = space.rng
-    wanted = space.area * rng(0.15, 0.55)
-    for _ in range(int(space.area / 4) - 1):
+    wanted = space.area * rng(0.22, 0.62)
+    for _ in range(int(space.area / 3) - 1):
         if space.covered() > wanted:
             return
         if rng.chance(0.35):
@@ -51,31 +63,31 @@ def _fill(space: Space, kind: Kind) -> None:
     if space.area > 20 and rng.chance(0.04):
         building.staircase(space)
     if rng.chance(kind.windows):
-        for _ in range(rng.pick(1, 1, 2, 2)):
+        for _ in range(rng.pick(1, 2, 2)):
             building.windows(space, curtains=0.42 if kind.home else 0.08)
     if space.area > 10 and rng.chance(0.2):
-        cornered(space, rng.pick(seating.armchair, furniture.cabinet, furniture.tv_stand))
+        cornered(
+            space,
+            rng.pick(seating.armchair, furniture.cabinet, furniture.tv_stand, furniture.wall_unit),
+        )
     building.services(space)
     kind.furnish(space)
-    some(space, (household.trash_can, rng(0, 1.1)), (household.radiator, 0.1))
+    some(space, (household.trash_can, rng(0, 1.2)), (household.radiator, 0.1))
     if rng.chance(0.12):
         row(space, household.trash_can, 3)
     _furnish_further(space, kind.home)
     size = space.area**0.5 / 4
-    for _ in range(rng.count(size * (0.9 if kind.home else 0.35))):
-        hang(space, fixtures.picture, 0.95, 1.6)
-    for _ in range(rng.count(0.05 if kind.home else 0.8)):
-        hang(space, rng.pick(*[fixtures.whiteboard] * 3, fixtures.notice_board), 0.8, 1.05)
-    for _ in range(rng.count(0.2)):
-        hang(space, furniture.wall_shelf, 1.0, 1.6)
-    hung = (fixtures.wall_box, fixtures.wall_box, fixtures.towel)
-    for _ in range(rng.count(1.5 * mess)):
-        hang(space, rng.pick(*hung), 0.7, 1.6)
+    walls.decorate(space, kind.home)
+    walls.roughen(space)
     crowd(space, rng.count(2.5 * size * mess))
     for _ in range(rng.count(2.8 * size * mess)):
         (stand if rng.chance(0.75) else loose)(space, clutter.floor_thing)
-    if rng.chance(0.1):
+    if rng.chance(0.14):
         loose(space, seating.stool)
+    if space.area > 12 and rng.chance(0.2):
+        loose(
+            space, rng.pick(seating.chair, seating.chair, tables.end_table, architecture.partition)
+        )
     if space.area > 9:
         some(space, (household.plant, 0.14), (household.floor_lamp, 0.2 if kind.home else 0.04))
 
@@ -90,6 +102,8 @@ def furnish(room: Room, damage: float, max_area: float) -> None:
     roomy = space.area > 9
     if roomy and rng.chance(0.08):
         building.slanted_corner(space)
+    if kind.home and space.depth > 2.8 and rng.chance(0.07):
+        walls.sloping_ceiling(space)
     if kind.first:
         kind.first(space)
     adjoining = []
@@ -103,7 +117,7 @@ def furnish(room: Room, damage: float, max_area: float) -> None:
         other = rng.pick(BATHROOM, BATHROOM, BEDROOM, KITCHEN)
         if behind := building.door(space, (rng(*other.width), rng(*other.depth))):
             adjoining.append((behind, other))
-    for _ in range(rng.pick(0, 1, 1, 1, 1, 2, 2, 3) if roomy else 1):
+    for _ in range(rng.pick(0, 1, 1, 1, 2, 2, 2, 3) if roomy else 1):
         building.door(space)
     for _ in range(rng.count(0.7 if roomy else 0.15)):
         building.pier(space)

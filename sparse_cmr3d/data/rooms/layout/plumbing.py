@@ -14,7 +14,7 @@ class _Run:
     def __init__(self, space: Space) -> None:
         self.space, self.room, self.rng = space, space.room, space.rng
         self.depth, self.top = self.rng(0.6, 0.68), self.rng(0.86, 0.94)
-        self.upper, self.rise = self.rng(1.3, 1.5), self.rng(0.6, 1.0)
+        self.upper, self.rise = self.rng(1.3, 1.5), self.rng(0.6, 1.1)
         self.has_cupboards, self.boxed_in = self.rng.chance(0.8), self.rng.chance(0.3)
         self.joined: dict[str, int] = {}
 
@@ -32,7 +32,7 @@ class _Run:
         else:
             self._put("worktop", room.vary(worktop, fitted=True), surface)
         strew(room, worktop, surface.at(y=0.08), 3.5)
-        if rng.chance(0.5):
+        for _ in range(rng.count(0.4 * width)):
             room.put(clutter.appliance(rng), surface.at(rng.around(width / 2 - 0.2), 0.08))
         if sink and width > 0.95:
             place = surface.at(rng.around(width / 2 - 0.47))
@@ -47,6 +47,11 @@ class _Run:
             if self.boxed_in and (gap := self.room.height - z - height) > 0.05:
                 soffit = Shape(None, width, units.depth + 0.06, gap).slab(z + height, gap)
                 self.room.put(soffit.made_of(Material.WALL), pose.at(y=0.12))
+
+    def dishwasher(self, pose: Pose) -> None:
+        front = Shape(None, 0.6, self.depth, self.top).slab(0.05, self.top - 0.09)
+        front.made_of(Material.APPLIANCE).slab(self.top - 0.04, 0.04, material=Material.STONE)
+        self.room.put(front, pose)
 
     def cooker(self, pose: Pose, stove: Shape) -> None:
         self.room.put(stove, pose.at(y=(self.depth - stove.depth) / 2))
@@ -86,9 +91,10 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
         fridge = room.vary(furniture.refrigerator(rng))
         place = take(min(fridge.width, 1.0) + 0.05)
         room.put(fridge, place.at(y=(run.depth - fridge.depth) / 2 - 0.04))
-        if fridge.height < 1.8 and rng.chance(0.5):
+        if fridge.height < 1.8 and rng.chance(0.65):
             run.cupboards(place, fridge.width, 1.85)
-        if rng.chance(0.3):  # in a niche
+        strew(room, fridge, place, 2)
+        if rng.chance(0.4):  # in a niche
             sides = Shape(None, fridge.width, run.depth, 2.2)
             sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2)
             room.put(sides.made_of(rng.pick(Material.WALL, Material.CASEWORK)), place)
@@ -105,6 +111,8 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
     if left > 1.8 and rng.chance(0.15):
         washer = household.washer(rng, loads_from_top=0)
         room.put(washer, take(washer.width + 0.02))
+    elif left > 1.8 and appliances and rng.chance(0.3):
+        run.dishwasher(take(0.6))
     width = left
     run.base(take(width), width, sink)
 
@@ -215,12 +223,18 @@ def stalls(space: Space) -> None:
         return
     low, height = rng(0.15, 0.3), rng(1.5, 1.8)
     panel = Shape(None, 0.04, depth, height).slab(low, height, material=Material.DOOR)
+    leaf = rng(0.58, pitch - 0.15)
+    post = Shape(None, pitch - leaf - 0.1, 0.04, height)
+    post.slab(0, low + height, material=Material.DOOR)
     room.put(panel, pose.at(-count * pitch / 2))
     for x in spread(count * pitch, count):
         room.put(toilet, pose.at(x, (depth - toilet.depth) / 2))
         room.put(panel, pose.at(x + pitch / 2))
         room.put(fixtures.wall_box(rng), pose.at(x + pitch / 2 - 0.08, 0, 0.6, -QUARTER))
-        swing = rng.pick(-1, 1) * rng(1.1, 1.55)
+        swing = rng.pick(-1, 1) * rng.pick(0, rng(0.1, 1.1), rng(1.1, 1.55), rng(1.1, 1.55))
         hinge = pose.at(x - pitch / 2 + 0.08, -depth / 2, low, swing)
-        room.put(fixtures.door_leaf(rng, 0.62, height), hinge.at(0.31))
-        space.sights.append((pose.at(x, -depth / 2), pose.at(x, depth / 2)))
+        room.put(fixtures.door_leaf(rng, leaf, height), hinge.at(leaf / 2))
+        room.put(post, pose.at(x + (pitch - post.width) / 2, -depth / 2))
+        space.sights.append(
+            (pose.at(x, -depth / 2 - 0.8 * (abs(swing) < 1)), pose.at(x, depth / 2))
+        )

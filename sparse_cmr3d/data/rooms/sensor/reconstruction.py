@@ -75,7 +75,7 @@ def reconstruct(
     cloud = scatter(patches, weights, count, rng.pick(0.0, rng(0, 8)) * damage, noise)
     warp, grain = rng.skewed(*camera.warp) * damage, rng.skewed(0.0005, 0.008) * damage
     ghost = np.array([rng.around(reach) for reach in (0.12, 0.12, 0.05)]) * mistracked
-    _warp(cloud.points, warp, grain + 0.012 * mistracked, ghost, noise)
+    _warp(cloud.points, warp + 0.35 * mistracked**2, grain + 0.012 * mistracked, ghost, noise)
     return cloud
 
 
@@ -115,7 +115,10 @@ def _weather(
         broad = smooth_noise(noise, 3.0 * y, 3.0 * z, 3.0 * x)
         if broad + 0.25 * fine < frail[part[row]] or z + 0.2 * (broad - 0.5) < bare[part[row]]:
             geometry[row, 6] = 0
-        shift = swell[part[row]] + lumps[part[row]] * (fine + broad - 0.5)
+        rough = (
+            0.5 + 5 * smooth_noise(noise, 0.7 * z, 0.7 * x, 0.7 * y) ** 4
+        )  # some areas are worse
+        shift = swell[part[row]] + lumps[part[row]] * (fine + broad - 0.5) * min(rough, 2.0)
         for axis in range(3):
             geometry[row, axis] += shift * geometry[row, 3 + axis]
 
