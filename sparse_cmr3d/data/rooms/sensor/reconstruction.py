@@ -89,10 +89,11 @@ def scatter(
     patches: Patches, weights: np.ndarray, count: int, clumping: float, noise: np.ndarray
 ) -> Cloud:
     """Points in proportion to the patches' weights: evenly, or with gaps as in a random subset."""
+    rows = np.flatnonzero(weights).astype(np.int32)
+    count = count if len(rows) else 0
     points, source = np.empty((count, 3), np.float32), np.empty(count, np.int32)
     normals = np.empty_like(points)
     if count:
-        rows = np.flatnonzero(weights).astype(np.int32)
         cumulative = weights[rows].cumsum(dtype=np.float64)
         _scatter(patches.geometry, rows, cumulative, clumping, noise, points, normals, source)
     return Cloud(points, normals, patches.part[source])

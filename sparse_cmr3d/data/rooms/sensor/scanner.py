@@ -11,10 +11,11 @@ from sparse_cmr3d.data.rooms.sensor.surfaces import LOWEST_CAMERA, Patches
 from sparse_cmr3d.ops.cpu.jit import kernel
 
 # A view is a short sweep of the camera from one spot, so it is wider than a single frame.
-VIEW = np.dtype([(name, np.float64) for name in ("x", "y", "z", "yaw", "pitch", "rise", "reach")])
+VIEW = np.dtype([(name, np.float32) for name in ("x", "y", "z", "yaw", "pitch", "rise", "reach")])
 HALF_WIDTH = 1.15  # the tangent of half a view's width; a view's "rise" is that of half its height
 NEAREST = 0.35
 GRAZING = 0.2  # the cosine of the most slanted surface that returns a depth
+FAR = np.float32(1e9)
 RUN = 32  # patches that are culled together
 
 
@@ -68,38 +69,31 @@ def visible(
 ) -> Patches:
     """The patches that some view sees. ``focal`` is the depth buffers' focal length in pixels."""
     geometry = patches.geometry
-    blocks_from_behind = (parts["kind"] == SHELL)[patches.part]
-    seen = np.zeros(len(geometry), np.bool_)
+    # Run by run and field by field, so that a run is projected with vector instructions.
+    padded = np.pad(geometry, ((0, -len(geometry) % RUN), (0, 1)), "edge")
+    padded[: len(geometry), 7] = (parts["kind"] == SHELL)[patches.part]  # blocks from behind too
+    padded[len(geometry) :, 6] = 0
+    runs = padded.reshape(-1, RUN, 8).transpose(0, 2, 1).copy()
+    spheres, seen = np.empty((len(runs), 4), np.float32), np.zeros(len(padded), np.bool_)
+    _bound(runs, spheres)
     side = 2 * math.ceil(focal * HALF_WIDTH) + 2
-    depths = np.empty((side, side), np.float32)
-    waiting = np.empty((len(geometry), 3), np.int32), np.empty(len(geometry), np.float32)
-    spheres = np.empty((-(-len(geometry) // RUN), 4), np.float32)
-    _bound(geometry, spheres)
-    _look(
-        geometry,
-        blocks_from_behind,
-        spheres,
-        views,
-        float(focal),
-        grazing,
-        half_width,
-        depths,
-        *waiting,
-        seen,
-    )
+    depths, projected = np.empty((side, side), np.float32), np.empty((5, RUN), np.float32)
+    waiting = np.empty((len(padded) + 1, 2), np.int32), np.empty(len(padded) + 1, np.float32)
+    lens = np.array([focal, side / 2, grazing, half_width], np.float32)
+    _look(runs, spheres, views, lens, depths, projected, *waiting, seen)
     rows = np.flatnonzero(seen)
     return Patches(geometry.take(rows, 0), patches.part[rows])
 
 
 @kernel(fastmath=True)
-def _bound(geometry: np.ndarray, spheres: np.ndarray) -> None:
+def _bound(runs: np.ndarray, spheres: np.ndarray) -> None:
     """A sphere round each run of patches."""
     for run in range(len(spheres)):
         squared = 0.0
         for axis in range(3):
-            low = high = geometry[run * RUN, axis]
-            for row in range(run * RUN, min(run * RUN + RUN, len(geometry))):
-                low, high = min(low, geometry[row, axis]), max(high, geometry[row, axis])
+            low = high = runs[run, axis, 0]
+            for k in range(RUN):
+                low, high = min(low, runs[run, axis, k]), max(high, runs[run, axis, k])
             spheres[run, axis] = (low + high) / 2
             squared += (high - low) * (high - low)
         spheres[run, 3] = math.sqrt(squared) / 2
@@ -107,62 +101,77 @@ def _bound(geometry: np.ndarray, spheres: np.ndarray) -> None:
 
 @kernel(fastmath=True)
 def _look(
-    geometry: np.ndarray,
-    blocks_from_behind: np.ndarray,
+    runs: np.ndarray,
     spheres: np.ndarray,
     views: np.ndarray,
-    focal: float,
-    grazing: float,
-    half_width: float,
+    lens: np.ndarray,
     depths: np.ndarray,
+    projected: np.ndarray,
     waiting: np.ndarray,
     waiting_depth: np.ndarray,
     seen: np.ndarray,
 ) -> None:
     """For each view, draw the patches into a depth buffer, then mark those at its front."""
-    middle, last = len(depths) / 2, len(depths) - 1
+    focal, middle, grazing, half_width = lens[0], lens[1], lens[2], lens[3]
+    side, pixels, zero = len(depths), depths.ravel(), np.float32(0)
     for index in range(len(views)):
         view = views[index]
+        eye_x, eye_y, eye_z, rise, reach = view.x, view.y, view.z, view.rise, view.reach
         cos, sin = math.cos(view.yaw), math.sin(view.yaw)
         level, lift = math.cos(view.pitch), math.sin(view.pitch)
-        depths.fill(1e9)
+        depths.fill(FAR)
         count = 0
         for run in range(len(spheres)):
-            x, y, z = spheres[run, 0] - view.x, spheres[run, 1] - view.y, spheres[run, 2] - view.z
+            x, y, z = spheres[run, 0] - eye_x, spheres[run, 1] - eye_y, spheres[run, 2] - eye_z
             ahead, radius = x * cos + y * sin, spheres[run, 3]
             depth = ahead * level + z * lift
             if (
-                depth - radius > view.reach
+                depth - radius > reach
                 or abs(x * sin - y * cos) > depth * half_width + 1.53 * radius
-                or abs(z * level - ahead * lift) > depth * view.rise + 1.42 * radius
+                or abs(z * level - ahead * lift) > depth * rise + 1.45 * radius
             ):
                 continue
-            for row in range(run * RUN, min(run * RUN + RUN, len(geometry))):
-                patch = geometry[row]
-                x, y, z = patch[0] - view.x, patch[1] - view.y, patch[2] - view.z
-                facing = -(x * patch[3] + y * patch[4] + z * patch[5])
-                if patch[6] == 0 or (facing < 0 and not blocks_from_behind[row]):
-                    continue
-                ahead = x * cos + y * sin
-                depth = ahead * level + z * lift
+            for k in range(RUN):
+                x, y, z = runs[run, 0, k] - eye_x, runs[run, 1, k] - eye_y, runs[run, 2, k] - eye_z
+                facing = -(x * runs[run, 3, k] + y * runs[run, 4, k] + z * runs[run, 5, k])
+                ahead, size = x * cos + y * sin, runs[run, 6, k]
+                depth, distance = ahead * level + z * lift, math.sqrt(x * x + y * y + z * z)
                 right, up = x * sin - y * cos, z * level - ahead * lift
-                if depth < 0.1 or abs(right) > depth * half_width or abs(up) > depth * view.rise:
-                    continue
+                drawn = (size > 0) & ((facing >= 0) | (runs[run, 7, k] > 0)) & (depth > 0.1)
+                drawn &= (abs(right) <= depth * half_width) & (abs(up) <= depth * rise)
+                measured = (distance > NEAREST) & (distance < reach) & (facing > grazing * distance)
                 scale = focal / depth
-                u, v = middle + right * scale, middle + up * scale
-                half = max(0.8 * patch[6] * scale - 0.5, 0.0)
-                for j in range(max(int(v - half), 0), min(int(v + half), last) + 1):
-                    for i in range(max(int(u - half), 0), min(int(u + half), last) + 1):
-                        depths[j, i] = min(depths[j, i], np.float32(depth))
-                if seen[row]:
+                # A slanted surface's own patches stand in front of each other by this much.
+                slack = np.float32(0.8) * max(size, depth / focal) * distance / facing
+                projected[0, k] = depth if drawn else zero
+                projected[1, k], projected[2, k] = middle + right * scale, middle + up * scale
+                projected[3, k] = max(np.float32(0.8) * size * scale - np.float32(0.5), zero)
+                projected[4, k] = depth - slack if measured else FAR
+            for k in range(RUN):
+                depth, u, v, half = (
+                    projected[0, k],
+                    projected[1, k],
+                    projected[2, k],
+                    projected[3, k],
+                )
+                if depth == 0:
                     continue
-                distance = math.sqrt(x * x + y * y + z * z)
-                if NEAREST < distance < view.reach and facing > grazing * distance:
-                    # A slanted surface's own patches stand in front of each other by this much.
-                    slack = 0.8 * max(patch[6], depth / focal) * distance / facing
-                    waiting[count, 0], waiting[count, 1], waiting[count, 2] = row, int(v), int(u)
-                    waiting_depth[count] = depth - slack
-                    count += 1
+                left, right = max(int(u - half), 0), min(int(u + half), side - 1)
+                low, high = max(int(v - half), 0), min(int(v + half), side - 1)
+                if half < 0.5:  # most cover two pixels each way at most: that needs no loop
+                    for at in (
+                        low * side + left,
+                        low * side + right,
+                        high * side + left,
+                        high * side + right,
+                    ):
+                        pixels[np.uint64(at)] = min(pixels[np.uint64(at)], depth)
+                else:
+                    for j in range(low, high + 1):
+                        for at in range(j * side + left, j * side + right + 1):
+                            pixels[np.uint64(at)] = min(pixels[np.uint64(at)], depth)
+                waiting[count, 0], waiting[count, 1] = run * RUN + k, int(v) * side + int(u)
+                waiting_depth[count] = projected[4, k]
+                count += not seen[run * RUN + k]
         for i in range(count):
-            if waiting_depth[i] < depths[waiting[i, 1], waiting[i, 2]]:
-                seen[waiting[i, 0]] = True
+            seen[waiting[i, 0]] = waiting_depth[i] < pixels[waiting[i, 1]]
