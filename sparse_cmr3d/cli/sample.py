@@ -15,7 +15,7 @@ def run(arguments: list[str]) -> int:
     if options.out.suffix != ".ply" or options.out.exists():
         raise InputError(f"{options.out}: name a new .ply file")
 
-    from numpy.lib.recfunctions import unstructured_to_structured
+    import numpy as np
     from plyfile import PlyData, PlyElement
 
     from sparse_cmr3d.config.compose import compose
@@ -26,7 +26,12 @@ def run(arguments: list[str]) -> int:
     if not 0 <= options.room < len(scenes):
         raise InputError(f"--room must be from 0 to {len(scenes) - 1}")
     scene = scenes[options.room]
-    vertices = unstructured_to_structured(scene.points, names=["x", "y", "z"])
+    fields = dict(zip("xyz", scene.points.T, strict=True))
+    if scene.colors is not None:
+        channels = (255 * scene.colors.T).round().astype(np.uint8)
+        fields |= zip(("red", "green", "blue"), channels, strict=True)
+    dtype = np.dtype([(name, values.dtype) for name, values in fields.items()])
+    vertices = np.rec.fromarrays(list(fields.values()), dtype)
     with replacing(options.out) as partial:
         PlyData([PlyElement.describe(vertices, "vertex")]).write(partial)
     print(f"wrote {options.out}: {scene.name}, with {len(scene.boxes)} objects")

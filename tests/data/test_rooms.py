@@ -103,6 +103,62 @@ def test_each_class_is_about_as_common_and_as_large_as_in_real_rooms(scenes, nam
     assert np.median(boxes[:, 5]) == pytest.approx(height, rel=0.3)
 
 
+def test_the_two_sets_of_classes_name_the_same_rooms():
+    few, many = (Rooms("val", val_rooms=12, points=4000, classes=c) for c in ("scannet", "all"))
+    assert few.classes == SCANNET_CLASSES
+    assert many.classes[:17] == SCANNET_CLASSES[:17]
+    assert len(set(many.classes)) == 30
+    pairs = set()
+    for a, b in zip(few, many, strict=True):
+        np.testing.assert_array_equal(a.points, b.points)
+        names = [
+            np.array([*(rooms.classes[label] for label in scene.labels), ""])[scene.instances]
+            for rooms, scene in ((few, a), (many, b))
+        ]
+        pairs |= set(zip(*names, strict=True))
+    assert {("chair", "chair"), ("otherfurniture", "bin"), ("", "television")} <= pairs
+    assert all(old in (new, "otherfurniture", "") for old, new in pairs)
+
+
+@pytest.fixture(scope="module")
+def objects():
+    """For each of the 30 classes, its objects' points in their boxes' axes, and their colours."""
+    rooms = Rooms("train", 200, points=8000, classes="all", oriented=True)
+    found = {name: [] for name in rooms.classes}
+    for scene in rooms:
+        for index, (box, label) in enumerate(zip(scene.boxes, scene.labels, strict=True)):
+            own = scene.instances == index
+            offsets = scene.points[own] - box[:3]
+            flat = (offsets[:, 0] + 1j * offsets[:, 1]) * np.exp(-1j * box[6])
+            points = np.column_stack([flat.real, flat.imag, offsets[:, 2]])
+            found[rooms.classes[label]].append((points, scene.colors[own] - scene.colors.mean(0)))
+    return found
+
+
+def test_every_class_comes_up(objects):
+    assert min(map(len, objects.values())) >= 10
+
+
+@pytest.mark.parametrize("name", ["chair", "sofa", "bed", "toilet"])
+def test_what_has_a_back_faces_along_x(objects, name):
+    backs = [p[p[:, 2] > 0.7 * p[:, 2].max(), 0].mean() for p, _ in objects[name] if len(p) > 25]
+    assert np.mean(np.less(backs, 0)) > 0.75
+
+
+@pytest.mark.parametrize("name", ["picture", "whiteboard", "door", "television", "radiator"])
+def test_what_is_flat_is_thin_along_x(objects, name):
+    assert np.mean([np.ptp(p[:, 0]) < np.ptp(p[:, 1]) for p, _ in objects[name]]) > 0.85
+
+
+def test_colour_tells_classes_apart(objects):
+    mean = {name: np.mean([c.mean(0) for _, c in found], 0) for name, found in objects.items()}
+    assert mean["television"].max() < -0.15
+    assert mean["whiteboard"].min() > 0.1
+    assert mean["plant"][1] > mean["plant"][[0, 2]].max()
+    spread = {name: np.median([c.std(0) for _, c in objects[name]]) for name in objects}
+    assert spread["picture"] > 1.2 * spread["whiteboard"]
+
+
 def test_a_third_of_the_points_lie_on_objects(scenes):
     assert np.mean([scene.instances >= 0 for scene in scenes]) == pytest.approx(0.34, abs=0.06)
 
@@ -133,6 +189,8 @@ def test_the_ends_of_every_range_give_sound_rooms(amount, max_area):
         {"clutter": "much"},
         {"mesh_share": math.nan},
         {"max_area": 1},
+        {"classes": "nyu40"},
+        {"sensors": "sonar"},
     ],
 )
 def test_a_bad_setting_is_named(setting):

@@ -1,8 +1,7 @@
 """Simulated scans of furnished rooms.
 
-`plans` lays out one of the `kinds` of room with shapes built from `parts` (or with `meshes`),
-`surfaces` covers it with small patches, `scanner` finds those that a hand-held camera sees, and
-`reconstruction` turns them into the rounded, warped and holed points of a real scan.
+`catalog` has the classes, shapes and colours of things, `layout` builds and furnishes a room with
+them, and `sensor` covers it with small patches and turns those that a scanner sees into points.
 """
 
 from sparse_cmr3d.data.rooms.dataset import Rooms

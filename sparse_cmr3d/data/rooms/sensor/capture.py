@@ -29,7 +29,7 @@ class Capture(NamedTuple):
 
 
 def capture(room: Room, sensor: str, points: int, exact: bool, damage: float) -> Capture:
-    """A scan of ``points`` points if ``exact``, else of a quarter to two and a half times that."""
+    """A scan of ``points`` points if ``exact``, else of up to two and a half times that."""
     rng, items = room.rng, len(room.items)
     generator = np.random.default_rng(rng.getrandbits(64))
     noise = generator.random(NOISE, np.float32)
