@@ -12,14 +12,16 @@ from sparse_cmr3d.reports.canvas import DPI, new_figure, save_png, write
 from sparse_cmr3d.reports.inventory import Inventory
 from sparse_cmr3d.reports.style import MUTED, RULE, class_colors, plural, printable
 from sparse_cmr3d.reports.views import FROM_ABOVE, Area, View
+from sparse_cmr3d.reports.walls import strokes
 from sparse_cmr3d.scans.building import Building
 from sparse_cmr3d.scans.rooms import FloorPlan
 from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 
 MARGIN, HEADER, LEGEND_WIDTH, LEGEND_ROW = 40, 110, 250, 26  # pixels
-SCALE, LONGEST = 110, 6000  # pixels to a metre, as long as the plan fits into this many
+SCALE, LONGEST = 85, 6000  # pixels to a metre, as long as the plan fits into this many
 FLOORS = ("#f6f1e7", "#eaf1f6", "#edf4ea", "#f6ecec", "#f0edf6")
+WALL = "#3e4c59"
 LETTERS = 7.5  # points, for the objects
 
 
@@ -76,17 +78,22 @@ def _draw_building(axes: Axes, view: View, plan: FloorPlan) -> None:
             )
 
     # Floors run on under the walls, to leave no white line between them.
+    walls = ndimage.binary_closing(plan.walls, np.ones((4, 4)))  # between a wall's two faces
+    built = ndimage.binary_closing(walls | (plan.rooms >= 0), np.ones((5, 5)))
     distance, nearest = ndimage.distance_transform_edt(plan.rooms < 0, return_indices=True)
-    rooms = np.where(distance < 2.5, plan.rooms[*nearest] + 1, 0)
+    rooms = np.where(ndimage.binary_erosion(built) & (distance < 6), plan.rooms[*nearest] + 1, 0)
     for room, extent in enumerate(ndimage.find_objects(rooms)):
         if extent:
             window = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in extent)
             fill(rooms[window] == room + 1, window, 1.0, FLOORS[room % len(FLOORS)])
 
-    walls = ndimage.binary_closing(plan.walls, np.ones((4, 4)))  # between a wall's two faces
+    straight, is_left = strokes(plan.raster.positions(walls), plan.raster.size)
+    outlines = list(straight * view.scale + view.shift)
+    axes.add_collection(PolyCollection(outlines, color=WALL, linewidths=0.3), autolim=False)
+    walls[walls.copy()] = is_left  # pillars, and curves
     pieces = ndimage.label(walls, np.ones((3, 3)))[0]
-    walls &= (np.bincount(pieces.ravel()) > 6)[pieces]
-    fill(walls, (slice(None), slice(None)), 0.7, "#3e4c59")
+    walls &= (np.bincount(pieces.ravel()) > 10)[pieces]
+    fill(walls, (slice(None), slice(None)), 0.7, WALL)
 
 
 def _draw_objects(axes: Axes, view: View, found: Detections) -> None:

@@ -78,9 +78,11 @@ def find_floors(spans: Spans, raster: Raster) -> list[Floor]:
     standing = bottoms > heights - REACH
     rising, tall = count(standing), count(standing & (tops > heights + TALL))
     passing = count(bottoms <= heights - REACH)
-    beneath = count(spans.at(around, heights - REACH)[1] < heights + REACH)
+    # The walls of the storey below end under the slab, short of this surface.
+    ends = spans.at(around, heights - REACH)[1] - heights
+    beneath = count((ends > -STEP) & (ends < REACH))
     sizes = np.bincount(surface, minlength=len(cells))
-    is_floor = (rising > 1.5 * beneath) & (4 * rising > passing) & (4 * tall > rising) & (tall > 3)
+    is_floor = (rising > 1.5 * beneath) & (4 * rising > passing) & (8 * tall > rising) & (tall > 3)
     is_floor &= sizes * CELL**2 >= SMALLEST
 
     rows = np.flatnonzero(is_floor[surface])

@@ -13,15 +13,17 @@ from scipy.spatial import KDTree
 
 from sparse_cmr3d.scans.raster import Raster, roots
 
+MARGIN = 16  # cells
 # Metres.
 CELL, SLICE = 0.08, 0.1
 LOW_WALL = 1.1  # what ends lower is furniture, however little of the walls was scanned
 HIGH_WALL = 2.4  # what reaches this high is a wall or a lintel
 RAGGED = 0.3  # a wall's scanned top may be this much lower than those around it
 AROUND = 7.0
-DOORWAY = 1.4  # the widest
+NARROWEST = 0.8  # a room is wider
 OPENINGS = 2.4  # two rooms that share more than this in all are one
-NARROWING = 0.82  # a doorway is at most this share of the width of the rooms on both sides
+# A door, and an arch: its greatest width, and that as a share of the narrower room's.
+DOORWAYS = (1.2, 0.82), (2.0, 0.5)
 # Square metres.
 SMALLEST = 1.5
 SHADOW = 4.0  # a smaller hole in the scan is part of the room around it
@@ -52,15 +54,21 @@ class FloorPlan(NamedTuple):
 
 def find_rooms(points: np.ndarray, first: int = 0) -> FloorPlan:
     """From a storey's (N, 3) points, whose z is the height above the floor."""
-    raster = Raster.over(points if len(points) else np.zeros((1, 2)), CELL, margin=8)
+    raster = Raster.over(points if len(points) else np.zeros((1, 2)), CELL, MARGIN)
     slices = np.floor(points[:, 2] / SLICE).astype(np.intp).clip(0, 31)
     columns = np.zeros(raster.shape, np.uint32)  # a bit for each slice that holds a point
     np.bitwise_or.at(columns.ravel(), raster.index(points), (1 << slices).astype(np.uint32))
 
     barriers, upright = _barriers(columns)
-    scanned = _scanned(columns > 0)
-    regions = _watershed(ndimage.distance_transform_edt(scanned & ~barriers) * CELL, raster)
-    regions = _absorb(regions, ndimage.maximum_filter(upright, 5))
+    floor_seen = np.count_nonzero(columns & 1) > 0.1 * np.count_nonzero(columns)
+    scanned = _scanned(columns > 0, 3 if floor_seen else 2 * MARGIN - 1)
+    clearance = ndimage.distance_transform_edt(scanned & ~barriers) * CELL
+    # Only the ceiling is seen over a cupboard, or beyond a wall that stops short of it.
+    entered = _scanned(_slices(columns, 0, LOW_WALL) > 0, 3) if floor_seen else scanned
+    roomy = entered & (2 * clearance > NARROWEST)
+    regions = _absorb(
+        _watershed(clearance, raster), ndimage.maximum_filter(upright, 5), entered, roomy
+    )
     inside = regions > 0
     found, numbers = np.unique(regions[inside], return_index=True)
     order = np.full(regions.max() + 1, -1)
@@ -88,9 +96,9 @@ def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return upright & (tops > usual - RAGGED - SLICE / 2), upright
 
 
-def _scanned(occupied: np.ndarray) -> np.ndarray:
-    """With the gaps between points, and the shadows of the furniture, filled in."""
-    scanned = ndimage.binary_closing(occupied, np.ones((3, 3)))
+def _scanned(occupied: np.ndarray, gap: int) -> np.ndarray:
+    """With gaps of fewer cells than ``gap``, and the shadows of the furniture, filled in."""
+    scanned = ndimage.minimum_filter(ndimage.maximum_filter(occupied, gap), gap)
     holes = ndimage.label(~scanned)[0]
     is_shadow = np.bincount(holes.ravel()) * CELL**2 < SHADOW
     is_shadow[holes[0, 0]] = False
@@ -117,17 +125,26 @@ def _watershed(clearance: np.ndarray, raster: Raster) -> np.ndarray:
     widest, parents = clearance.take(cells[peaks]).tolist(), list(range(len(peaks)))
     for pair, saddle in zip(pairs[order[highest]].tolist(), saddles[order[highest]], strict=True):
         lower, higher = sorted(_root(parents, basin) for basin in pair)
-        if 2 * saddle > DOORWAY or saddle > NARROWING * widest[lower]:
+        if all(saddle > min(width / 2, share * widest[lower]) for width, share in DOORWAYS):
             parents[lower] = higher
     return roots(np.array(parents))[basins]
 
 
-def _absorb(regions: np.ndarray, by_wall: np.ndarray) -> np.ndarray:
+def _absorb(
+    regions: np.ndarray, by_wall: np.ndarray, entered: np.ndarray, roomy: np.ndarray
+) -> np.ndarray:
     """Join each region that is no room to the neighbour that it is most open to, or drop it."""
     count = regions.max() + 1
-    areas = np.bincount(regions.ravel()) * CELL**2
     rim = (regions > 0) & ndimage.maximum_filter(regions == 0, 3)
-    rims, walled = (np.bincount(regions[mask], minlength=count) for mask in (rim, rim & by_wall))
+    masks = entered, roomy, rim, rim & by_wall
+    totals = np.stack([np.bincount(regions[mask], minlength=count) for mask in masks], 1)
+    areas, middles, rims, walled = totals.T  # in cells
+
+    def is_room(region: int, walls: float) -> bool:
+        area = areas[region] * CELL**2
+        is_enclosed = area >= GLIMPSE or walled[region] >= walls * rims[region]
+        return area >= SMALLEST and middles[region] > 0 and is_enclosed
+
     openings: dict[int, Counter[int]] = defaultdict(Counter)
     for (a, b), cells in Counter(map(tuple, _borders(regions)[0].tolist())).items():
         openings[a][b] = openings[b][a] = cells
@@ -138,24 +155,21 @@ def _absorb(regions: np.ndarray, by_wall: np.ndarray) -> np.ndarray:
         if not (shared := openings[region := waiting.pop()]):
             continue
         other, cells = shared.most_common(1)[0]
-        is_glimpse = areas[region] < GLIMPSE and walled[region] < 0.5 * rims[region]
-        if areas[region] < SMALLEST or is_glimpse or cells * CELL > OPENINGS:
+        if not is_room(region, walls=0.5) or cells * CELL > OPENINGS:
             parents[region] = other
-            for totals in areas, rims, walled:
-                totals[other] += totals[region]
+            totals[other] += totals[region]
             for third, cells in openings.pop(region).items():
                 del openings[third][region]
                 if third != other:
                     openings[third][other] = openings[other][third] = openings[other][third] + cells
             waiting.insert(0, other)
 
-    # What is left and small is the inside of a wall or of a cupboard, or was seen through a window.
-    is_room = (areas >= SMALLEST) & ((areas >= GLIMPSE) | (walled >= 0.3 * rims))
-    is_room[0] = False
-    if count > 1:
-        is_room[1 + areas[1:].argmax()] = True
+    # The rest are the insides of walls and cupboards, or were seen through a window.
+    kept = np.array([False] + [is_room(region, walls=0.3) for region in range(1, count)])
     parents = roots(parents)
-    return np.where(is_room[parents], parents, 0)[regions]
+    if count > 1 and not kept[parents].any():
+        kept[parents[1 + areas[1:].argmax()]] = True
+    return np.where(kept[parents], parents, 0)[regions]
 
 
 def _borders(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_cmr3d.scans.floors import CELL, HEADROOM, TALL, Floor, Spans, find_floors
+from sparse_cmr3d.scans.floors import CELL, HEADROOM, SMALLEST, TALL, Floor, Spans, find_floors
 from sparse_cmr3d.scans.raster import Raster
 
 # Metres.
@@ -72,7 +72,8 @@ def _may_be_raised(heights: np.ndarray) -> bool:
     """Whether so much lies at one of these heights that it is worth looking for floors."""
     counts = np.bincount((heights[heights >= LEVEL] / (LEVEL / 2)).astype(int), minlength=64)
     areas = (counts[1:] + counts[:-1]) * CELL**2
-    return bool(areas.max() >= PLATFORM or areas[round(2 * STOREY / LEVEL) - 1 :].max() >= 1)
+    upstairs = areas[round(2 * STOREY / LEVEL) - 1 :]
+    return bool(areas.max() >= PLATFORM or upstairs.max() >= SMALLEST)
 
 
 def _stack(ground: Floor, floors: list[Floor]) -> list[list[Floor]]:
@@ -85,14 +86,14 @@ def _stack(ground: Floor, floors: list[Floor]) -> list[list[Floor]]:
         largest = max(pieces, key=lambda floor: floor.area)
         cells, own = (np.concatenate([piece[field] for piece in pieces]) for field in (1, 2))
         level = Floor(largest.height, cells, own)
-        if level.height < LEVEL:  # with all that drifts away from z = 0
+        if own.min() < LEVEL:  # with all that slopes or drifts away from z = 0
             current[0] = Floor(0.0, np.r_[ground.cells, cells], np.r_[ground.heights, own])
         elif level.height < current[0].height + STOREY:
             if largest.area >= PLATFORM:
                 current.append(level)
         else:
             area = sum(f.area for f in floors[start:] if f.height < level.height + STOREY)
-            if largest.area >= GALLERY or area >= max(1, sum(f.area for f in current) / 5):
+            if largest.area >= GALLERY or area >= sum(f.area for f in current) / 5:
                 storeys.append([level])
     return storeys
 

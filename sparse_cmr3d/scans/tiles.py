@@ -13,6 +13,7 @@ from sparse_cmr3d.structures.scan import FEWEST_POINTS
 # Metres.
 HEIGHT = 3.5  # above the floor: no object of an ordinary room reaches higher
 UNDER_FLOOR = 0.25  # points lower than this are reflections
+UPRIGHT = 0.3, 2.2  # between these heights there is neither floor nor ceiling
 ROOM_SIDE, ROOM_AREA = 12.0, 90.0  # a scan within both is one tile
 GAP = 0.08  # of empty space right across the scan, as inside a wall: no object spans it
 STRIDE = 0.64  # offsets are multiples of it, so that a tile keeps the scan's coarsest voxels
@@ -69,7 +70,7 @@ def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) 
             ends = offset[2] + np.array([-UNDER_FLOOR, height])
             if len(storeys) > 1:
                 ends[1] = points[own, 2].max()
-            turn = 0.0 if voxel or is_room else wall_angle(points[own] - offset)
+            turn = 0.0 if voxel or is_room else _turn(points[own] - offset)
             tiles.append(Tile(own, offset.astype(np.float32), np.c_[bounds, ends], core, turn))
     return tiles
 
@@ -105,6 +106,10 @@ def _offset(points: np.ndarray, storey: Storey, voxel: float | None) -> np.ndarr
     floor = np.median(storey.floor_under(points))
     steps = np.array([STRIDE, STRIDE, voxel or 0.01])
     return np.round([*middle, floor] / steps) * steps
+
+
+def _turn(points: np.ndarray) -> float:
+    return wall_angle(points[(points[:, 2] > UPRIGHT[0]) & (points[:, 2] < UPRIGHT[1]), :2])
 
 
 def _cut(

@@ -7,15 +7,15 @@ SAMPLES = 3000
 GAIN = 1.25  # how much better than the axes another direction must fit
 
 
-def wall_angle(points: np.ndarray) -> float:
-    """The yaw, within 45 degrees of 0, along which most of (N, 3) points above the floor line up.
+def wall_angle(plan: np.ndarray) -> float:
+    """The yaw, within 45 degrees of 0, along which most of (N, 2) points line up.
 
     It is 0 unless another fits clearly better: a frame has put the main walls along the axes.
     """
-    plan = points[(points[:, 2] > 0.3) & (points[:, 2] < 2.2), :2]
     plan = plan[:: 1 + len(plan) // SAMPLES]
     if len(plan) == 0:
         return 0.0
+    plan = plan - plan[0]
     angles = np.radians(np.arange(-45, 135))
     bins = ((np.c_[np.cos(angles), np.sin(angles)] / BIN).astype(np.float32) @ plan.T).round()
     bins = (bins - bins.min()).astype(np.intp)
