@@ -14,7 +14,7 @@ from sparse_cmr3d.reports.style import MUTED, RULE, class_colors, plural, printa
 from sparse_cmr3d.reports.views import FROM_ABOVE, Area, View
 from sparse_cmr3d.reports.walls import strokes
 from sparse_cmr3d.scans.building import Building
-from sparse_cmr3d.scans.rooms import FloorPlan
+from sparse_cmr3d.scans.rooms import FloorPlan, without_specks
 from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 
@@ -22,6 +22,7 @@ MARGIN, HEADER, LEGEND_WIDTH, LEGEND_ROW = 40, 110, 250, 26  # pixels
 SCALE, LONGEST = 85, 6000  # pixels to a metre, as long as the plan fits into this many
 FLOORS = ("#f6f1e7", "#eaf1f6", "#edf4ea", "#f6ecec", "#f0edf6")
 WALL = "#3e4c59"
+PLATE = {"facecolor": "white", "linewidth": 0, "alpha": 0.9, "pad": 0.6}
 LETTERS = 7.5  # points, for the objects
 
 
@@ -82,18 +83,19 @@ def _draw_building(axes: Axes, view: View, plan: FloorPlan) -> None:
     built = ndimage.binary_closing(walls | (plan.rooms >= 0), np.ones((5, 5)))
     distance, nearest = ndimage.distance_transform_edt(plan.rooms < 0, return_indices=True)
     rooms = np.where(ndimage.binary_erosion(built) & (distance < 6), plan.rooms[*nearest] + 1, 0)
-    for room, extent in enumerate(ndimage.find_objects(rooms)):
+    tints = np.full(plan.numbers.stop + 1, len(FLOORS))
+    for room, extent in enumerate(ndimage.find_objects(rooms), 1):
         if extent:
             window = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in extent)
-            fill(rooms[window] == room + 1, window, 1.0, FLOORS[room % len(FLOORS)])
+            used = np.bincount(tints[rooms[window]].ravel(), minlength=len(FLOORS))
+            tints[room] = used[: len(FLOORS)].argmin()  # unlike its neighbours
+            fill(rooms[window] == room, window, 1.0, FLOORS[tints[room]])
 
     straight, is_left = strokes(plan.raster.positions(walls), plan.raster.size)
     outlines = list(straight * view.scale + view.shift)
     axes.add_collection(PolyCollection(outlines, color=WALL, linewidths=0.3), autolim=False)
     walls[walls.copy()] = is_left  # pillars, and curves
-    pieces = ndimage.label(walls, np.ones((3, 3)))[0]
-    walls &= (np.bincount(pieces.ravel()) > 10)[pieces]
-    fill(walls, (slice(None), slice(None)), 0.7, WALL)
+    fill(without_specks(walls, 10), (slice(None), slice(None)), 0.7, WALL)
 
 
 def _draw_objects(axes: Axes, view: View, found: Detections) -> None:
@@ -141,26 +143,26 @@ def _label_rooms(view: View, plan: FloorPlan, found: Detections) -> np.ndarray:
 def _label_objects(view: View, found: Detections, ids: np.ndarray, taken: np.ndarray) -> None:
     """Each id, in or beside its box where it covers no other; with the class, if that fits in."""
     em = LETTERS * DPI / 72
-    colors = 0.8 * class_colors(len(found.classes))
+    colors, labels = 0.8 * class_colors(len(found.classes)), found.labels
     outlines = view.project(corners(found.boxes)[:, :4])
     for row in np.argsort(found.boxes[:, 3:5].prod(1), kind="stable"):
-        name, label = printable(found.classes[found.labels[row]], 24), found.labels[row]
+        name, number = printable(found.classes[labels[row]], 24), str(ids[row])
+        color = colors[labels[row]]
         middle, reach = outlines[row].mean(0), np.ptp(outlines[row], axis=0) / 2
-        half = np.array([0.32 * len(str(ids[row])) + 0.1, 0.55]) * em
+        half = np.array([0.32 * len(number) + 0.1, 0.55]) * em
         named = np.maximum(half, (0.28 * len(name) * em, 1.1 * em))
-        options = [(middle, named, f"{name}\n{ids[row]}")] * bool((named < reach).all())
-        options += [(middle, half, str(ids[row]))] * bool(reach.min() > 0.5 * em)
+        options = [(middle, named, [name, number])] * bool((named < reach).all())
+        options += [(middle, half, [number])] * bool(reach.min() > 0.5 * em)
         # Beside a thin object, rather than on it.
-        sides = np.eye(2)[np.argsort(reach)] * (reach + half + 2)
-        options += [(middle + way * side, half, str(ids[row])) for side in sides for way in (1, -1)]
-        for spot, size, text in options:
+        sides = np.eye(2)[np.argsort(reach)] * (reach + half + 3)
+        options += [(middle + way * side, half, [number]) for side in sides for way in (1, -1)]
+        for spot, size, lines in options:
             if (np.abs(taken[:, :2] - spot) >= taken[:, 2:] + size).any(1).all():
                 taken = np.vstack([taken, [*spot, *size]])
-                style = {"ha": "center", "va": "center", "color": colors[label]}
-                for line, rise in zip(
-                    text.split("\n"), np.array([0.55, -0.55]) * ("\n" in text), strict=False
-                ):
-                    write(view.figure, spot[0], spot[1] + rise * em, line, LETTERS, **style)
+                style = {"ha": "center", "color": color, "bbox": None if spot is middle else PLATE}
+                for place, line in enumerate(lines):
+                    y = spot[1] + ((len(lines) - 1) / 2 - place) * 1.1 * em
+                    write(view.figure, spot[0], y, line, LETTERS, **style)
                 break
 
 

@@ -11,7 +11,7 @@ from sparse_cmr3d.scans.wings import wall_angle
 MOST_WINGS = 4
 # Cells.
 BRIDGED = 5  # a shorter gap in a wall is a hole in the scan
-SHORTEST, LONG = 6, 25
+SHORTEST, LONG = 8, 25
 WAVER = 1.2  # a stroke's middle stays this close to the wall's
 THINNEST, THICKEST = 2, 6
 ALONG_X = np.array([[0, 1, 0]] * 3)  # connects cells along the first axis only
@@ -29,16 +29,23 @@ def strokes(cells: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
         lengths = np.vstack([lengths, *(_runs(cells @ _axes(a).T, size) for a in angles[-2:])])
         angle = wall_angle(cells[lengths.max(0) < LONG])
 
-    # A cell belongs to the longest wall through it and, at a corner, to the other wall too.
-    longest = lengths.max(0)
-    best = lengths.argmax(0)
-    rectangles = [np.empty((0, 4, 2))]
+    # A cell belongs to the wing with the longest wall near it; there to the longer wall through
+    # it and, at a corner, to both.
+    raster = Raster.over(cells, size, margin=1)
+    index = raster.index(cells)
+    nearby = np.zeros((len(angles) // 2, np.prod(raster.shape)), np.int32)
+    nearby[:, index] = lengths.reshape(-1, 2, len(cells)).max(1)
+    nearby = ndimage.maximum_filter(nearby.reshape(-1, *raster.shape), (1, 7, 7))
+    wings = nearby.reshape(len(nearby), -1)[:, index].argmax(0)
+
+    rectangles, is_left = [np.empty((0, 4, 2))], np.ones(len(cells), bool)
     for number, angle in enumerate(angles):
-        own = (best == number) | ((best == number ^ 1) & (lengths[number] > 2 * THICKEST))
-        if (own := own & (lengths[number] >= SHORTEST)).any():
+        own = lengths[number] >= lengths[number ^ 1].clip(SHORTEST, 2 * THICKEST)
+        if (own := own & (wings == number // 2)).any():
             found = list(_rectangles(cells[own] @ _axes(angle).T, size))
             rectangles.append(np.reshape(found, (-1, 4, 2)) @ _axes(angle))
-    return np.vstack(rectangles), longest < SHORTEST
+            is_left &= ~own
+    return np.vstack(rectangles), is_left
 
 
 def _axes(angle: float) -> np.ndarray:
@@ -75,7 +82,7 @@ def _rectangles(cells: np.ndarray, size: float) -> Iterator[np.ndarray]:
         for start, stop in _straight(middles, 0, len(middles)):
             middle = y[columns.start] + np.median(middles[start:stop]) * size
             half = np.clip(np.median(widths[start:stop]) - 0.5, THINNEST, THICKEST) * size / 2
-            left, right = x[rows][start] - size, x[rows][stop - 1] + size
+            left, right = x[rows][start] - size / 2, x[rows][stop - 1] + size / 2
             yield np.c_[[left, right, right, left], middle + half * np.array([-1, -1, 1, 1])]
 
 

@@ -13,19 +13,23 @@ from scipy.spatial import KDTree
 
 from sparse_cmr3d.scans.raster import Raster, roots
 
-MARGIN = 16  # cells
+# Cells.
+MARGIN = 16
+SPECK = 3  # so few on their own are a lamp or a plant, and no wall
 # Metres.
 CELL, SLICE = 0.08, 0.1
+LOW = 0.7  # a room's floor, or its beds and seats, are seen under this height
 LOW_WALL = 1.1  # what ends lower is furniture, however little of the walls was scanned
 HIGH_WALL = 2.4  # what reaches this high is a wall or a lintel
 RAGGED = 0.3  # a wall's scanned top may be this much lower than those around it
 AROUND = 7.0
-NARROWEST = 0.8  # a room is wider
+NARROWEST = 0.7  # a room is wider
 OPENINGS = 2.4  # two rooms that share more than this in all are one
 # A door, and an arch: its greatest width, and that as a share of the narrower room's.
 DOORWAYS = (1.2, 0.82), (2.0, 0.5)
 # Square metres.
-SMALLEST = 1.5
+SMALLEST = 0.9
+NOOK = 2.0  # a smaller space is a room only if it is walled in
 SHADOW = 4.0  # a smaller hole in the scan is part of the room around it
 GLIMPSE = 7.0  # a smaller space without walls was only seen through a door
 
@@ -60,11 +64,12 @@ def find_rooms(points: np.ndarray, first: int = 0) -> FloorPlan:
     np.bitwise_or.at(columns.ravel(), raster.index(points), (1 << slices).astype(np.uint32))
 
     barriers, upright = _barriers(columns)
-    floor_seen = np.count_nonzero(columns & 1) > 0.1 * np.count_nonzero(columns)
+    low = _slices(columns, 0, LOW) > 0
+    floor_seen = np.count_nonzero(columns & 1) > np.count_nonzero(low) / 3
     scanned = _scanned(columns > 0, 3 if floor_seen else 2 * MARGIN - 1)
     clearance = ndimage.distance_transform_edt(scanned & ~barriers) * CELL
     # Only the ceiling is seen over a cupboard, or beyond a wall that stops short of it.
-    entered = _scanned(_slices(columns, 0, LOW_WALL) > 0, 3) if floor_seen else scanned
+    entered = _scanned(low, 3) if floor_seen else scanned
     roomy = entered & (2 * clearance > NARROWEST)
     regions = _absorb(
         _watershed(clearance, raster), ndimage.maximum_filter(upright, 5), entered, roomy
@@ -80,6 +85,12 @@ def find_rooms(points: np.ndarray, first: int = 0) -> FloorPlan:
     return FloorPlan(raster, order[regions], walls, range(first, first + max(1, len(found))))
 
 
+def without_specks(mask: np.ndarray, largest: int) -> np.ndarray:
+    """A map without its groups of ``largest`` cells or fewer."""
+    groups = ndimage.label(mask, np.ones((3, 3)))[0]
+    return mask & (np.bincount(groups.ravel()) > largest)[groups]
+
+
 def _slices(columns: np.ndarray, low: float, high: float) -> np.ndarray:
     """How many slices between two heights hold a point."""
     return np.bitwise_count(columns & (1 << round(high / SLICE)) - (1 << round(low / SLICE)))
@@ -93,7 +104,7 @@ def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     size = round(AROUND / CELL)
     total = ndimage.uniform_filter(np.minimum(tops, HIGH_WALL + RAGGED) * upright, size)
     usual = total / ndimage.uniform_filter(upright.astype(np.float32), size).clip(min=1e-6)
-    return upright & (tops > usual - RAGGED - SLICE / 2), upright
+    return without_specks(upright & (tops > usual - RAGGED - SLICE / 2), SPECK), upright
 
 
 def _scanned(occupied: np.ndarray, gap: int) -> np.ndarray:
@@ -140,10 +151,10 @@ def _absorb(
     totals = np.stack([np.bincount(regions[mask], minlength=count) for mask in masks], 1)
     areas, middles, rims, walled = totals.T  # in cells
 
-    def is_room(region: int, walls: float) -> bool:
+    def is_room(region: int, smallest: float, walls: float) -> bool:
         area = areas[region] * CELL**2
         is_enclosed = area >= GLIMPSE or walled[region] >= walls * rims[region]
-        return area >= SMALLEST and middles[region] > 0 and is_enclosed
+        return area >= smallest and middles[region] > 0 and is_enclosed
 
     openings: dict[int, Counter[int]] = defaultdict(Counter)
     for (a, b), cells in Counter(map(tuple, _borders(regions)[0].tolist())).items():
@@ -155,7 +166,7 @@ def _absorb(
         if not (shared := openings[region := waiting.pop()]):
             continue
         other, cells = shared.most_common(1)[0]
-        if not is_room(region, walls=0.5) or cells * CELL > OPENINGS:
+        if not is_room(region, NOOK, walls=0.5) or cells * CELL > OPENINGS:
             parents[region] = other
             totals[other] += totals[region]
             for third, cells in openings.pop(region).items():
@@ -165,7 +176,7 @@ def _absorb(
             waiting.insert(0, other)
 
     # The rest are the insides of walls and cupboards, or were seen through a window.
-    kept = np.array([False] + [is_room(region, walls=0.3) for region in range(1, count)])
+    kept = np.array([False] + [is_room(region, SMALLEST, walls=0.3) for region in range(1, count)])
     parents = roots(parents)
     if count > 1 and not kept[parents].any():
         kept[parents[1 + areas[1:].argmax()]] = True
