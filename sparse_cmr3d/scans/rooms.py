@@ -20,9 +20,10 @@ SPECK = 3  # so few on their own are a lamp or a plant, and no wall
 CELL, SLICE = 0.08, 0.1
 LOW = 0.7  # a room's floor, or its beds and seats, are seen under this height
 LOW_WALL = 1.1  # what ends lower is furniture, however little of the walls was scanned
-HIGH_WALL = 2.4  # what reaches this high is a wall or a lintel
-RAGGED = 0.3  # a wall's scanned top may be this much lower than those around it
-AROUND = 7.0
+DOOR, LINTEL = 2.2, 2.35  # a lintel, unlike a beam, spans from under one to over the other
+HIGH_WALL = 2.7  # higher walls count as this high
+RAGGED = 0.45  # a wall's scanned top may be this much lower than those around it
+AROUND = 7.0  # the side of the square that is looked at for this
 NARROWEST = 0.7  # a room is wider
 OPENINGS = 2.4  # two rooms that share more than this in all are one
 # A door, and an arch: its greatest width, and that as a share of the narrower room's.
@@ -100,11 +101,19 @@ def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells of walls and lintels, and of all upright surfaces that rise above low furniture."""
     # The top of three slices in a row: a ceiling, level or sloping, fills two at most.
     tops = np.frexp(columns & columns << 1 & columns << 2)[1] * np.float32(SLICE)
-    upright = (tops > LOW_WALL) & (_slices(columns, 0, HIGH_WALL - 0.2) >= 2)
-    size = round(AROUND / CELL)
-    total = ndimage.uniform_filter(np.minimum(tops, HIGH_WALL + RAGGED) * upright, size)
-    usual = total / ndimage.uniform_filter(upright.astype(np.float32), size).clip(min=1e-6)
-    return without_specks(upright & (tops > usual - RAGGED - SLICE / 2), SPECK), upright
+    upright = (tops > LOW_WALL) & (_slices(columns, 0, DOOR) >= 2)
+
+    def mean_top(mask: np.ndarray) -> np.ndarray:
+        total, count = (
+            ndimage.uniform_filter(values * mask, round(AROUND / CELL))
+            for values in (np.minimum(tops, HIGH_WALL), np.float32(1))
+        )
+        return total / count.clip(min=1e-6)
+
+    # Of what stands upright, walls are the higher part. They leave no gap under a ceiling.
+    usual = mean_top(upright & (tops > mean_top(upright) - SLICE / 10))
+    has_gap = (np.frexp(columns)[1] * SLICE - tops > 2.5 * SLICE) & (tops < LINTEL)
+    return without_specks(upright & (tops > usual - RAGGED) & ~has_gap, SPECK), upright
 
 
 def _scanned(occupied: np.ndarray, gap: int) -> np.ndarray:

@@ -26,7 +26,7 @@ class SimulatedBuilding(NamedTuple):
 
 
 class Buildings:
-    """Furnished from the first ``samples`` of some simulated ``rooms``, whose boxes are oriented."""
+    """Furnished from the first ``samples`` of some simulated ``rooms`` with oriented boxes."""
 
     def __init__(self, rooms: Scenes, samples: int = 16) -> None:
         if not (rooms.oriented and "door" in rooms.classes):
