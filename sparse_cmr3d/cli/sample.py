@@ -11,6 +11,9 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("out", type=Path, metavar="FILE.ply")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for train")
     parser.add_argument("--room", type=int, default=0, help="its place in the validation split")
+    parser.add_argument(
+        "--storeys", type=int, metavar="N", help="a building, with --room as its seed; 1 is a flat"
+    )
     options = parser.parse_intermixed_args(arguments)
     if options.out.suffix != ".ply" or options.out.exists():
         raise InputError(f"{options.out}: name a new .ply file")
@@ -20,12 +23,17 @@ def run(arguments: list[str]) -> int:
 
     from sparse_cmr3d.config.compose import compose
     from sparse_cmr3d.data.build import build_scenes
+    from sparse_cmr3d.data.rooms.buildings import Buildings
     from sparse_cmr3d.runtime.files import replacing
 
-    scenes = build_scenes(compose(*options.overrides), "val")
+    needed = [] if options.storeys is None else ["data.oriented=true"]
+    scenes = build_scenes(compose(*needed, *options.overrides), "val")
     if not 0 <= options.room < len(scenes):
         raise InputError(f"--room must be from 0 to {len(scenes) - 1}")
-    scene = scenes[options.room]
+    if options.storeys is None:
+        scene = scenes[options.room]
+    else:
+        scene = Buildings(scenes).make(options.room, options.storeys).scene
     fields = dict(zip("xyz", scene.points.T, strict=True))
     if scene.colors is not None:
         channels = (255 * scene.colors.T).round().astype(np.uint8)

@@ -76,3 +76,8 @@ def test_a_sample_is_saved_with_its_colours(tmp_path):
     scan, scene = read_scan(tmp_path / "room.ply"), Rooms("val", points=2000)[3]
     np.testing.assert_array_equal(scan.points, scene.points)
     np.testing.assert_allclose(scan.colors, 255 * scene.colors, atol=0.501)
+
+
+def test_a_sample_may_be_a_building(tmp_path):
+    assert sample.run([str(tmp_path / "house.ply"), "data.points=2000", "--storeys", "2"]) == 0
+    assert 4 < np.ptp(read_scan(tmp_path / "house.ply").points[:, 2]) < 9
