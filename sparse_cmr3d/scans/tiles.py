@@ -60,18 +60,14 @@ def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) 
     """
     tiling = VOXEL_TILES if voxel else POINT_TILES
     everywhere = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
-    storeys = find_storeys(points)
     tiles = []
-    for storey, rows in _levels(points, storeys, height):
+    for storey, rows in _levels(points, find_storeys(points), height):
         for own, bounds, core in _cut(points, rows, everywhere, tiling):
-            # A room is left where it is, and so is seen as in training.
-            is_room = storey is GROUND and len(own) == len(rows)
-            offset = np.zeros(3) if is_room else _offset(points[own], storey, voxel)
-            ends = offset[2] + np.array([-UNDER_FLOOR, height])
-            if len(storeys) > 1:
-                ends[1] = points[own, 2].max()
-            turn = 0.0 if voxel or is_room else _turn(points[own] - offset)
-            tiles.append(Tile(own, offset.astype(np.float32), np.c_[bounds, ends], core, turn))
+            if storey is GROUND and len(own) == len(rows):  # a room is left where it is
+                bounds = np.c_[bounds, (-UNDER_FLOOR, height)]
+                tiles.append(Tile(own, np.zeros(3, np.float32), bounds, core))
+            else:
+                tiles.append(_tile(points[own], own, bounds, core, storey, voxel))
     return tiles
 
 
@@ -101,15 +97,27 @@ def _levels(
             yield storey, rows[(above > -UNDER_FLOOR) & (above < height)]
 
 
-def _offset(points: np.ndarray, storey: Storey, voxel: float | None) -> np.ndarray:
-    middle = [(points[:, axis].min() + points[:, axis].max()) / 2 for axis in (0, 1)]
+def _tile(
+    points: np.ndarray,
+    rows: np.ndarray,
+    bounds: np.ndarray,
+    core: np.ndarray,
+    storey: Storey,
+    voxel: float | None,
+) -> Tile:
+    """From its own points."""
+    extent = np.array([(values.min(), values.max()) for values in points.T], float).T
     floor = np.median(storey.floor_under(points))
     steps = np.array([STRIDE, STRIDE, voxel or 0.01])
-    return np.round([*middle, floor] / steps) * steps
-
-
-def _turn(points: np.ndarray) -> float:
-    return wall_angle(points[(points[:, 2] > UPRIGHT[0]) & (points[:, 2] < UPRIGHT[1]), :2])
+    offset = np.round([*extent[:, :2].mean(0), floor] / steps) * steps
+    if storey.level.any():  # the rest of the plan is another level's
+        bounds = extent[:, :2]
+    bounds = np.c_[bounds, (floor - UNDER_FLOOR, extent[1, 2] + UNDER_FLOOR)]
+    turn = 0.0
+    if not voxel:
+        heights = points[:, 2] - floor
+        turn = wall_angle(points[(heights > UPRIGHT[0]) & (heights < UPRIGHT[1]), :2])
+    return Tile(rows, offset.astype(np.float32), bounds, core, turn)
 
 
 def _cut(
