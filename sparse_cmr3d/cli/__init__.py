@@ -34,10 +34,14 @@ def run_tool(tool: str, arguments: list[str]) -> int:
             _import_users(module)
         return import_module(f"{__name__}.{tool}").run(arguments)
     except (InputError, OSError) as error:
-        print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        complain(error)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def complain(message: object) -> None:
+    print("error:", " ".join(str(message).splitlines()), file=sys.stderr)
 
 
 def _import_users(module: str) -> None:
@@ -56,5 +60,5 @@ def main() -> int:
     if tool in ("-h", "--help"):
         print(USAGE)
         return 0
-    print(f"error: no tool is called {tool!r}: choose from {', '.join(TOOLS)}", file=sys.stderr)
+    complain(f"no tool is called {tool!r}: choose from {', '.join(TOOLS)}")
     return 2

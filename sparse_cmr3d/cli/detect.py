@@ -3,27 +3,22 @@
 import atexit
 import gc
 import io
-import signal
+import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from stat import S_ISDIR
 
-from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.cli import complain
+from sparse_cmr3d.cli.detecting import detect_all
+from sparse_cmr3d.errors import InputError, check_fraction
 from sparse_cmr3d.io.read import READERS, find_scans, is_output
-from sparse_cmr3d.structures.frame import UNITS, UPS
-from sparse_cmr3d.structures.scan import FEWEST_POINTS, naming
+from sparse_cmr3d.reports.style import plural, printable
+from sparse_cmr3d.structures.frame import FREE, UNITS, UPS, parse_units
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
-    from sparse_cmr3d.inference.detector import Detector
-    from sparse_cmr3d.inference.outputs import Outputs
-    from sparse_cmr3d.scans.level import Levelled
+MOST_NAMED = 8  # of the files that a folder's search passed over
 
 
 @contextmanager
@@ -47,42 +42,8 @@ def run(arguments: list[str]) -> int:
     scans, failures = _gather(options.scans, options.out)
     if not scans:
         return 2
-    # Importing torch takes seconds and one core, so another process reads the first scan meanwhile.
-    reader = ProcessPoolExecutor(
-        1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
-    )
-    first = reader.submit(_prepare, scans[0][0], options)
-    reader.shutdown(wait=False)
 
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-
-    from sparse_cmr3d.inference.detector import Detector
-    from sparse_cmr3d.inference.outputs import plan_outputs, save_counts
-    from sparse_cmr3d.reports.console import console
-    from sparse_cmr3d.reports.style import printable
-
-    detector = Detector.load(options.checkpoint, options.device, options.precision)
-    options.out.mkdir(parents=True, exist_ok=True)
-    screen, counts = console(), {}
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
-        task = bar.add_task("", total=len(scans))
-        for done, outputs in enumerate(plan_outputs(scans)):
-            bar.update(task, completed=done, description=printable(outputs.scan.name, 40))
-            prefix = f"[{done + 1}/{len(scans)}] " if len(scans) > 1 else ""
-            try:
-                scan = _prepare(outputs.scan, options) if done else first.result()
-                counts[str(outputs.scan)] = _detect(
-                    detector, scan, outputs, options, screen, prefix, partial(bar.advance, task)
-                )
-            except (InputError, MemoryError, BrokenExecutor) as error:
-                named = isinstance(error, InputError)
-                _complain(str(error) if named else f"{outputs.scan}: out of memory")
-                failures += 1
-    if len(scans) > 1 and counts:
-        table = save_counts(options.out, counts, detector.classes)
-        screen.print(f"Counts of {len(counts)} of {len(counts) + failures} scans: {table}")
-    return int(failures > 0)
+    return int(detect_all(scans, options, failures) > 0)
 
 
 def _parse(arguments: list[str]) -> Namespace:
@@ -92,22 +53,40 @@ def _parse(arguments: list[str]) -> Namespace:
         epilog=f"Formats: {' '.join(READERS)}",
     )
     add = parser.add_argument
-    add("scans", nargs="+", type=Path, metavar="SCAN", help="a file, or a folder of them")
+    add("scans", nargs="*", type=Path, metavar="SCAN", help="a file, or a folder of them")
     add("--checkpoint", default="pretrained", metavar="FILE", help="default: the built-in model")
-    add("--threshold", type=float, metavar="T", help="objectness, 0 to 1; default: the model's own")
+    add("--threshold", type=float, metavar="T", help="least score, 0 to 1; default: the model's")
+    add("--classes", nargs="+", action="extend", metavar="NAME", help="list only these: chair,sofa")
     add("--up", choices=UPS, help="the axis that points up; default: estimated")
-    add("--units", choices=UNITS, help="default: estimated")
+    add("--units", help=f"{', '.join(UNITS)}, metres to a unit, or {FREE}; default: estimated")
+    add("--columns", type=int, metavar="N", help="the floats to a point in a raw .bin file")
     add("--out", type=Path, default="detections", metavar="DIR", help="default: %(default)s")
+    add("--cloud", action="store_true", help="also write the points, each with its object")
+    add("--labelcloud", action="store_true", help="also write the boxes as labelCloud reads them")
     add("--device", default="auto", help="cpu, cuda, cuda:1, ...; default: a GPU if there is one")
     add("--precision", choices=("fp32", "bf16"), default="fp32")
     # argparse would take the value of `--up -y` for an option.
     joined = "\0".join(arguments).replace("--up\0-", "--up=-")
     options = parser.parse_intermixed_args(joined.split("\0") if arguments else [])
-    if options.threshold is not None and not 0 <= options.threshold <= 1:
-        raise InputError(f"--threshold is a number from 0 to 1, not {options.threshold}")
+    if options.threshold is not None:
+        check_fraction(options.threshold, "--threshold")
+    if options.units is not None:
+        options.units = parse_units(options.units)
+    if options.classes:
+        # In `--classes chair sofa room.ply`, the last is no class.
+        while len(options.classes) > 1 and _is_scan(options.classes[-1], bool(options.scans)):
+            options.scans.insert(0, Path(options.classes.pop()))
+        options.classes = [name for text in options.classes for name in text.split(",") if name]
+    if not options.scans:
+        parser.error("name a scan, or a folder of them")
+    options.out = options.out.expanduser()
     if options.out.exists() and not options.out.is_dir():
         raise InputError(f"{options.out}: --out must be a folder")
     return options
+
+
+def _is_scan(text: str, has_others: bool) -> bool:
+    return Path(text).suffix.lower() in READERS or "/" in text or not has_others
 
 
 def _gather(sources: list[Path], out: Path) -> tuple[list[tuple[Path, Path]], int]:
@@ -115,55 +94,37 @@ def _gather(sources: list[Path], out: Path) -> tuple[list[tuple[Path, Path]], in
     scans: dict[Path, tuple[Path, Path]] = {}
     failures = 0
     for source in sources:
-        in_place = source.resolve() == out.resolve()
         if is_output(source) and len(sources) > 1:  # caught by a pattern such as *.ply
             continue
-        paths = find_scans(source) if source.is_dir() else [source]
-        if not source.exists() or not paths:
-            _complain(f"{source}: {'holds no scans' if source.exists() else 'no such file'}")
+        try:
+            paths = _search(source) if S_ISDIR(source.stat().st_mode) else [source]
+            cause = "holds no scans"
+        except OSError as error:
+            paths = []
+            cause = "no such file" if isinstance(error, FileNotFoundError) else str(error.strerror)
+        if not paths:
+            complain(f"{source}: {cause}")
             failures += 1
-            continue
+        in_place = paths and source.resolve() == out.resolve()
         for path in paths:
             folder = out / path.parent.relative_to(source) if in_place else out
             scans.setdefault(path.resolve(), (path, folder))
     if not scans and not failures:
-        _complain("these files are detect's own outputs, not scans")
+        complain("these files are detect's own outputs, not scans")
     return list(scans.values()), failures
 
 
-def _prepare(path: Path, options: Namespace) -> "Levelled":
-    from sparse_cmr3d.scans.level import prepare
-
-    return prepare(path, options.up, options.units)
-
-
-def _detect(
-    detector: "Detector",
-    scan: "Levelled",
-    outputs: "Outputs",
-    options: Namespace,
-    screen: "Console",
-    prefix: str,
-    advance: Callable[[float], object],
-) -> dict[str, int]:
-    from sparse_cmr3d.reports.style import plural, printable
-    from sparse_cmr3d.reports.tables import counts_table
-
-    facts = plural(scan.read, "point")
-    if scan.dropped:
-        facts += f" ({scan.dropped:,} more not finite)"
-    frame = scan.frame if len(scan.points) >= FEWEST_POINTS else "too few to find anything in"
-    screen.print(printable(f"{prefix}{outputs.scan}: {facts}; {frame}", 1000))
-    with naming(outputs.scan):
-        found = detector.search(scan, options.threshold, advance)
-    outputs.save(scan, found)
-    screen.print(counts_table(outputs.scan.name, found.counts()) if len(found) else "No objects.")
-    saved = f"Saved {outputs.file('.json')} and {outputs.stem}.boxes.png, .html and .ply"
-    if outputs.stem != outputs.scan.stem:
-        saved += f" (the name {outputs.scan.stem}.json is taken)"
-    screen.print(printable(saved, 1000))
-    return found.counts()
-
-
-def _complain(message: str) -> None:
-    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+def _search(folder: Path) -> list[Path]:
+    """The scans in a folder. It names the other files, but for labels and `detect`'s outputs."""
+    others: list[Path] = []
+    scans = find_scans(folder, others)
+    ours = re.compile(r"\.(json|boxes\.png|boxes\.html|storey\d+\.png)$")
+    names = [str(path.relative_to(folder)) for path in others if not ours.search(path.name)]
+    if names:
+        # One of each kind first, or a thousand photographs would hide the one scan.
+        firsts = {Path(name).suffix.lower(): name for name in reversed(names)}.values()
+        shown = sorted(list(dict.fromkeys([*firsts, *names]))[:MOST_NAMED])
+        more = f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
+        passed = f"passed over {plural(len(names), 'file')} in no format of scans"
+        print(printable(f"{folder}: {passed}: {', '.join(shown)}{more}"), flush=True)
+    return scans

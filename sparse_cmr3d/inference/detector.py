@@ -1,58 +1,47 @@
 """Finding the objects in a scan, whatever its format, frame and size."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from numbers import Real
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, overload
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.inference.predictor import Predictor
-from sparse_cmr3d.inference.suppression import VOTENET, suppress
+from sparse_cmr3d.data.preprocess import Sample
+from sparse_cmr3d.errors import InputError, check_fraction
+from sparse_cmr3d.inference.found import Found, class_indices
+from sparse_cmr3d.inference.predictor import Predictor, without_repeats
+from sparse_cmr3d.inference.reading import Prepared, Progress, Reader, Source, is_many
+from sparse_cmr3d.inference.suppression import VOTENET, distinct, suppress
 from sparse_cmr3d.inference.tiles import join
+from sparse_cmr3d.io.depth import DepthImage
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.scans.level import Levelled, prepare
-from sparse_cmr3d.scans.tiles import cut
-from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.ops.cpu.threads import blocking_threads
+from sparse_cmr3d.scans.level import Levelled
+from sparse_cmr3d.scans.tiles import Tile, cut
 from sparse_cmr3d.structures.detections import Detections
-from sparse_cmr3d.structures.frame import Frame
+from sparse_cmr3d.structures.frame import Units
+from sparse_cmr3d.structures.scan import naming
 
-
-@dataclass(frozen=True)
-class Found(Detections):
-    """Objects whose float64 boxes are in the scan's own frame and units, as `Frame` describes."""
-
-    frame: Frame
-    points: int  # the finite points read
-
-    @classmethod
-    def of(cls, found: Detections, scan: Levelled) -> Self:
-        """From objects in the levelled scan."""
-        boxes = scan.frame.boxes_to_file(found.boxes)
-        return cls(
-            boxes, found.objectness, found.class_scores, found.classes, scan.frame, scan.read
-        )
-
-    def corners(self) -> np.ndarray:
-        """(K, 8, 3) in the scan's coordinates: the bottom ring, then the top."""
-        return self.frame.to_file(corners(self.frame.boxes_to_model(self.boxes)))
+GPU_BATCH = 8  # tiles. One at a time keeps a CPU busy, and fits in its cache.
 
 
 class Detector:
-    """``Detector.pretrained()("room.ply").counts()``"""
+    """``Detector.pretrained()("room.ply").counts()``. Threads may share one."""
 
     def __init__(
         self, model: ModelFile, device: str | torch.device = "auto", precision: str = "fp32"
     ) -> None:
         self.model = model
         self.predictor = Predictor(model, device, precision)
+        self.batch_size = 1 if self.predictor.device.type == "cpu" else GPU_BATCH
 
     @classmethod
+    @blocking_threads()
     def load(
         cls, path: str | Path, device: str | torch.device = "auto", precision: str = "fp32"
     ) -> Self:
@@ -61,48 +50,152 @@ class Detector:
 
     @classmethod
     def pretrained(cls, device: str | torch.device = "auto", precision: str = "fp32") -> Self:
-        return cls(ModelFile.pretrained(), device, precision)
+        return cls.load("pretrained", device, precision)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.model.classes
 
+    @property
+    def reading_threads(self) -> int:
+        """Enough to keep the network fed."""
+        return min(self.batch_size, os.cpu_count() or 1)
+
+    @overload
     def __call__(
+        self, scan: str | os.PathLike | np.ndarray | Tensor | DepthImage, *args: Any, **kwargs: Any
+    ) -> Found: ...
+    @overload
+    def __call__(self, scan: Iterable[Source], *args: Any, **kwargs: Any) -> list[Found]: ...
+    def __call__(  # type: ignore[misc]
         self,
-        scan: str | os.PathLike | np.ndarray | Tensor,
+        scan: Any,
         threshold: float | None = None,
         up: str | None = None,
-        units: str | None = None,
-    ) -> Found:
-        """The objects in a file, or in (N, 3+) points, whose objectness is above the threshold.
+        units: Units | None = None,
+        *,
+        classes: str | Sequence[str] | None = None,
+        columns: int | None = None,
+    ) -> Found | list[Found]:
+        """The objects in a file, in (N, 3+) points or in a `DepthImage`. A list gives a list.
 
-        By default the threshold is the model's own, and ``up`` and ``units`` are estimated.
+        By default the threshold is the model's own, all its classes are listed, and ``up`` and
+        ``units`` are estimated. ``columns`` is for raw .bin files.
         """
-        if isinstance(scan, Tensor):
-            scan = scan.detach().cpu().double().numpy()
-        levelled = prepare(
-            scan if isinstance(scan, str | os.PathLike) else np.asarray(scan), up, units
-        )
-        return Found.of(self.search(levelled, threshold), levelled)
+        results: Iterable[Found | InputError]
+        if many := is_many(scan):
+            results = self.stream(scan, threshold, up, units, classes=classes, columns=columns)
+        else:
+            wanted = self._wanted(threshold, classes)
+            results = self._results([Reader(self.voxel, up, units, columns)(scan)], *wanted)
+        found = []
+        for result in results:
+            if isinstance(result, InputError):
+                raise result
+            found.append(result)
+        return found if many else found[0]
 
-    def search(
+    def stream(
         self,
-        scan: Levelled,
+        scans: Iterable[Source],
         threshold: float | None = None,
-        advance: Callable[[float], object] | None = None,
-    ) -> Detections:
-        """The objects in the levelled scan's frame. ``advance`` is told each tile's share."""
-        threshold = self.model.threshold if threshold is None else threshold
-        if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-            raise InputError(f"the threshold is a number from 0 to 1, not {threshold!r}")
-        protocol = replace(VOTENET, min_objectness=float(threshold))
-        tiles, found = cut(scan.points), []
-        for tile in tiles:
-            colors = None if scan.colors is None else scan.colors[tile.rows]
-            sample = self.model.preprocess(scan.points[tile.rows] - tile.offset, colors, None)
-            points, stages = self.predictor([sample])
+        up: str | None = None,
+        units: Units | None = None,
+        *,
+        classes: str | Sequence[str] | None = None,
+        columns: int | None = None,
+    ) -> Iterator[Found | InputError]:
+        """Each scan's result in turn, while the next ones are read. A bad scan gives its error."""
+        readings = Reader(self.voxel, up, units, columns).ahead(scans, self.reading_threads)
+        return self.results(readings, threshold, classes)
+
+    def results(
+        self,
+        readings: Iterable[Future[Prepared]],
+        threshold: float | None = None,
+        classes: str | Sequence[str] | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[Found | InputError]:
+        """`stream`, for scans that are read elsewhere. ``progress`` sums to 1 for each."""
+        wanted = self._wanted(threshold, classes)
+        group: list[Prepared] = []
+        for reading in readings:
+            if not isinstance(error := reading.exception(), InputError):
+                group.append(reading.result())
+            if error or sum(max(1, len(each.tiles)) for each in group) >= self.batch_size:
+                yield from self._results(group, *wanted, progress)
+                group = []
+            if isinstance(error, InputError):
+                yield error
+            del reading  # or a large scan would stay in memory while the next is read
+        yield from self._results(group, *wanted, progress)
+
+    def search(self, scan: Levelled, threshold: float | None = None) -> Detections:
+        """The objects in a levelled scan, in its frame."""
+        prepared = Prepared("the scan", None, scan, cut(scan.points, self.voxel))
+        return self._search([prepared], self._wanted(threshold, None)[0])[0]
+
+    @blocking_threads()
+    def warm_up(self) -> None:
+        """Compile or load the network's kernels now, so that the first scan need not wait."""
+        noise = np.random.default_rng(0).random((2000, 3), np.float32)
+        points, stages = self.predictor([self.model.preprocess(noise, noise, None)])
+        distinct(suppress(stages[-1], points, self.classes, replace(VOTENET, min_objectness=0))[0])
+
+    @property
+    def voxel(self) -> float | None:
+        """The size of the voxels that the model takes, if it does not draw points."""
+        return self.model.preprocess.voxel
+
+    def _wanted(
+        self, threshold: float | None, classes: str | Sequence[str] | None
+    ) -> tuple[float, list[int] | None]:
+        threshold = check_fraction(self.model.threshold if threshold is None else threshold)
+        return threshold, None if classes is None else class_indices(classes, self.classes)
+
+    def _results(
+        self,
+        group: list[Prepared],
+        threshold: float,
+        labels: list[int] | None,
+        progress: Progress | None = None,
+    ) -> Iterator[Found | InputError]:
+        try:
+            searched = self._search(group, threshold, progress)
+        except InputError as error:
+            if len(group) == 1:
+                yield error
+            else:
+                for each in group:
+                    yield from self._results([each], threshold, labels)
+            return
+        for each, objects in zip(group, searched, strict=True):
+            found = Found.of(objects, each.scan, each.path)
+            # After suppression, so that a desk does not become a table when tables are asked for.
+            yield found if labels is None else found.select(np.isin(found.labels, labels))
+
+    @blocking_threads()
+    def _search(
+        self, group: list[Prepared], threshold: float, progress: Progress | None = None
+    ) -> list[Detections]:
+        protocol = replace(VOTENET, min_objectness=threshold)
+        tiles = [(each, tile) for each in group for tile in each.tiles]
+        found: list[Detections] = []
+        for start in range(0, len(tiles), self.batch_size):
+            batch = tiles[start : start + self.batch_size]
+            points, stages = self.predictor([self._sample(each, tile) for each, tile in batch])
             # A sparse scan's points are repeated to fill the sample: count each of them once.
-            found += suppress(stages[-1], points[:, : len(tile.rows)], self.classes, protocol)
-            if advance:
-                advance(1 / len(tiles))
-        return join(tiles, found, self.classes)
+            points = without_repeats(points, [len(tile.rows) for _, tile in batch])
+            found += suppress(stages[-1], points, self.classes, protocol)
+            if progress:
+                progress(sum(1 / len(each.tiles) for each, _ in batch))
+        in_turn = iter(found)
+        return [
+            join(each.tiles, [next(in_turn) for _ in each.tiles], self.classes) for each in group
+        ]
+
+    def _sample(self, prepared: Prepared, tile: Tile) -> Sample:
+        scan = prepared.scan
+        colors = None if scan.colors is None else scan.colors.take(tile.rows, 0)
+        with naming(prepared.name):
+            return self.model.preprocess(tile.local(scan.points), colors, None, floor=0.0)

@@ -3,40 +3,70 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.data.preprocess import Sample
+from sparse_cmr3d.data.preprocess import Sample, stack
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.models.layers.basic import folded
+from sparse_cmr3d.ops.cpu.threads import blocking_threads
 from sparse_cmr3d.runtime.devices import autocast, find_device
 from sparse_cmr3d.runtime.graphs import Graphed
 from sparse_cmr3d.structures.detections import Prediction
+
+FAR = 1e4  # metres: outside every box
 
 
 class Predictor:
     """Runs a copy of the model's network, with its batch norms folded away."""
 
+    @blocking_threads()
     def __init__(
         self, model: ModelFile, device: str | torch.device = "auto", precision: str = "fp32"
     ) -> None:
         self.model, self.device, self.precision = model, find_device(device), precision
         autocast(self.device, precision)
         self.network = folded(model.network).to(self.device)
-        self._by_batch_size: dict[int, Graphed[list[Prediction]]] = {}
+        # A CUDA graph is recorded for one shape of input, so lengths that vary are rounded up.
+        self.rounds_lengths = self.device.type == "cuda" and model.preprocess.voxel is not None
+        self._by_shape: dict[torch.Size, Graphed[list[Prediction]]] = {}
 
     @torch.no_grad()
+    @blocking_threads()
     def __call__(self, samples: Sequence[Sample]) -> tuple[Tensor, list[Prediction]]:
-        """The (B, N, 3) points on the device, and the boxes of the proposals and of each stage."""
-        points = torch.from_numpy(np.stack([s.points for s in samples])).to(self.device)
-        features = torch.from_numpy(np.stack([s.features for s in samples])).to(self.device)
-        if len(samples) not in self._by_batch_size:
-            self._by_batch_size[len(samples)] = Graphed(self._predict, self.device)
+        """The (B, N, 3) points on the device, and the boxes of the proposals and of each stage.
+
+        Where a sample is shorter than N, the rest of its points lie outside every box.
+        """
+        batch = stack(samples)
+        points, features = (torch.from_numpy(field).to(self.device) for field in batch[:2])
+        length, lengths = points.shape[1], [len(sample.points) for sample in samples]
+        if self.rounds_lengths:
+            rows = torch.arange(1 << (length - 1).bit_length(), device=self.device) % length
+            points, features = points[:, rows], features[:, rows]
         backbone = self.network.backbone
         geometry = None if backbone.static_geometry else backbone.geometry(points)
-        return points, self._by_batch_size[len(samples)](points, features, geometry)
+        run = self._graphed(points.shape) if self.device.type == "cuda" else self._predict
+        return without_repeats(points[:, :length], lengths), run(points, features, geometry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.device, self.precision)
+
+    def _graphed(self, shape: torch.Size) -> Graphed[list[Prediction]]:
+        if shape not in self._by_shape:
+            self._by_shape.setdefault(shape, Graphed(self._predict, self.device))
+        return self._by_shape[shape]
 
     def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> list[Prediction]:
         with autocast(self.device, self.precision):
             return self.network.predictions(self.network(points, features, geometry))
+
+
+def without_repeats(points: Tensor, lengths: Sequence[int]) -> Tensor:
+    """(B, N, 3) points of which only each scene's first ``lengths`` can lie in a box."""
+    points = points[:, : max(lengths)]
+    if min(lengths) < points.shape[1]:
+        points = points.clone()
+        for scene, length in zip(points, lengths, strict=True):
+            scene[length:] = FAR
+    return points.contiguous()

@@ -1,5 +1,6 @@
 """A matplotlib figure laid out in pixels, with no pyplot and no global backend."""
 
+import io
 import warnings
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,14 @@ def pixels_of(figure: Figure) -> np.ndarray:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3]
+
+
+def load_fonts() -> None:
+    """Pay now for what makes a process's first picture slow."""
+    figure = new_figure(10, 10)
+    for weight in "normal", "bold":
+        write(figure, 0, 0, "0", 9, weight=weight)
+    Image.fromarray(pixels_of(figure)).save(io.BytesIO(), "png")
 
 
 def save_png(path: Path, figure: Figure) -> None:

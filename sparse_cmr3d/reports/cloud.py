@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 
-from sparse_cmr3d.ops.boxes import points_in_boxes
 from sparse_cmr3d.reports.style import class_colors
-from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.structures.boxes import corners, turned
 from sparse_cmr3d.structures.detections import Detections
 
 HIGHEST_CUT = 2.2  # metres above the floor
@@ -94,6 +92,6 @@ def _labels(points: np.ndarray, found: Detections) -> np.ndarray:
     for box, label in zip(found.boxes.astype(np.float32), found.labels, strict=True):
         radius = np.hypot(box[3], box[4]) / 2
         rows = slice(*np.searchsorted(x, (box[0] - radius, box[0] + radius)))
-        inside = points_in_boxes(torch.from_numpy(points[rows]), torch.from_numpy(box[None]))
-        labels[rows][inside[:, 0].numpy()] = label
+        x_in, y_in, z_in = (np.abs(turned(points[rows] - box[:3], -box[6])) <= box[3:6] / 2).T
+        labels[rows][x_in & y_in & z_in] = label
     return labels

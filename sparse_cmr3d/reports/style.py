@@ -20,6 +20,11 @@ def class_colors(count: int) -> np.ndarray:
     return np.array([*listed, *more][:count]).reshape(-1, 3)
 
 
+def class_hex_colors(count: int) -> list[str]:
+    """The same, as ``#rrggbb``."""
+    return [f"#{row.tobytes().hex()}" for row in (255 * class_colors(count)).round().astype("u1")]
+
+
 def printable(text: str, limit: int | None = None) -> str:
     """Text without control characters or undecodable bytes, cut to ``limit`` characters."""
     text = "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)

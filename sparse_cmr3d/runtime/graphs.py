@@ -1,6 +1,7 @@
 """Replaying a function as one CUDA graph, in place of thousands of kernel launches."""
 
 import gc
+import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -17,6 +18,7 @@ T = TypeVar("T")
 HEADROOM = 1.25
 
 _graphing = ContextVar("graphing", default=False)
+_one_at_a_time = threading.RLock()  # callers share buffers, and all graphs share their streams
 
 
 class Graphed(Generic[R]):
@@ -26,12 +28,14 @@ class Graphed(Generic[R]):
     not wait for the device. Its arguments live in fixed buffers: a tensor shorter than its buffer
     is padded with rows of -1 (integers) or 0, and a longer one gets a new buffer and recording.
     Every call runs the function's work exactly once, which keeps a job's processes in step.
+    Threads take turns to queue their work, and each gets a result of its own.
     """
 
     def __init__(self, function: Callable[..., R], device: torch.device, warmup: int = 2) -> None:
         self.function, self.device, self.warmup = function, device, warmup
         self.stream = _stream(device, "graph") if device.type == "cuda" else None
         self.buffers: list[Any] = []
+        self.finished = torch.cuda.Event() if self.stream else None  # with the buffers
         self.recording: tuple[torch.cuda.CUDAGraph, R] | None = None
 
     def reset(self) -> None:
@@ -39,17 +43,24 @@ class Graphed(Generic[R]):
         self.recording = None
 
     def __call__(self, *arguments: Any) -> R:
-        if self.stream is None:
+        if self.stream is None or self.finished is None:
             return self.function(*tree_map_only(Tensor, lambda t: t.to(self.device), arguments))
-        with torch.cuda.device(self.device):
-            leaves, layout = tree_flatten(arguments)
-            self._fill(leaves)
-            if self.recording is None:
-                arguments = tree_unflatten(self.buffers, layout)
-                return copy_context().run(self._run_and_record, arguments, self.stream)
-            graph, result = self.recording
-            graph.replay()
-            return tree_map_only(Tensor, Tensor.clone, result)
+        with _one_at_a_time, torch.cuda.device(self.device):
+            self.finished.wait()  # the last caller may have been on another stream
+            try:
+                return self._run(arguments, self.stream)
+            finally:
+                self.finished.record()
+
+    def _run(self, arguments: tuple[Any, ...], stream: torch.cuda.Stream) -> R:
+        leaves, layout = tree_flatten(arguments)
+        self._fill(leaves)
+        if self.recording is None:
+            arguments = tree_unflatten(self.buffers, layout)
+            return copy_context().run(self._run_and_record, arguments, stream)
+        graph, result = self.recording
+        graph.replay()
+        return tree_map_only(Tensor, Tensor.clone, result)
 
     def _run_and_record(self, arguments: tuple[Any, ...], stream: torch.cuda.Stream) -> R:
         _graphing.set(True)
@@ -90,7 +101,7 @@ def side_by_side(functions: Sequence[Callable[[T], Any]], argument: T) -> list[A
     Keep the argument and the results until the backward pass is over: other streams read them.
     """
     # DDP would not wait for gradients made on other streams.
-    if not _graphing.get() or in_job():
+    if torch.compiler.is_compiling() or not _graphing.get() or in_job():
         return [function(argument) for function in functions]
     main, results = torch.cuda.current_stream(), []
     streams = [_stream(main.device, number) for number in range(len(functions))]

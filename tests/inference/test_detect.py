@@ -1,8 +1,12 @@
 import csv
 import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from plyfile import PlyData
 from scan_support import FURNITURE, TO_UP, lump_detector, room, save_ply, turn
 from training_support import TINY
 
@@ -10,12 +14,19 @@ from sparse_cmr3d import Detector
 from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.inference import outputs
+from sparse_cmr3d.io.labels import read_record
 from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.reports import picture
+from sparse_cmr3d.runtime.files import locked
 
 
 def detect(*arguments):
     return run_tool("detect", list(map(str, arguments)))
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 def content(path):
@@ -29,8 +40,7 @@ def lumps(monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    for name in "save_picture", "save_page":
-        monkeypatch.setattr(outputs, name, lambda *_: None)
+    monkeypatch.setattr(picture, "save_picture", lambda path, **_: path.write_bytes(b"a picture"))
 
 
 def test_every_output_is_written_in_the_scans_frame(tmp_path, lumps, capsys, monkeypatch):
@@ -83,11 +93,11 @@ def test_the_users_files_are_never_replaced(tmp_path, lumps, no_pictures):
     np.savetxt(tmp_path / "counts.csv", room(), delimiter=",")
     assert detect(tmp_path, "--out", tmp_path) == 0
     assert (tmp_path / "val/b.json").exists()
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("[!.]*.*")}
 
     assert detect(tmp_path, "--out", tmp_path, "--threshold", "0.999") == 0
     changed = {path.name for path in before if path.read_bytes() != before[path]}
-    assert changed == {"a-2.json", "a-2.boxes.ply", "counts-2.csv"}
+    assert changed == {"a-2.json", "a-2.boxes.ply", "a-2.boxes.html", "counts-2.csv"}
     assert content(tmp_path / "val/b-2.json")["objects"] == []
     assert len((tmp_path / "counts-2.csv").read_text().splitlines()) == 5
 
@@ -101,33 +111,159 @@ def test_a_table_of_counts_is_replaced_only_if_it_loses_no_row_or_column(tmp_pat
         "counts.csv",
         "counts-2.csv",
     ]
-    (tmp_path / "counts.csv").write_text("scan,seat,checked by hand\na,1,yes\n")
+    table = tmp_path / "counts.csv"
+    table.write_bytes(table.read_bytes().replace(b"a,1", b"a,2"))
     assert save("a", "=b", "c") == "counts-3.csv"
 
 
-def test_a_corrected_file_elsewhere_is_kept(tmp_path, lumps, no_pictures):
-    scan, record = save_ply(tmp_path / "a.ply", room()), tmp_path / "out/a.json"
-    detect(scan, "--out", record.parent)
-    record.write_text(corrected := record.read_text().replace("seat", "stool"))
-    detect(scan, "--out", record.parent)
-    assert record.read_text() == corrected
-    assert content(record.with_stem("a-2"))["counts"] == {"seat": 3, "table": 1}
+@pytest.mark.parametrize("ending", [".json", ".boxes.png", ".boxes.html", ".labelled.ply"])
+def test_an_edit_to_any_output_stays(tmp_path, lumps, no_pictures, ending):
+    scan, out = save_ply(tmp_path / "a.ply", room()), tmp_path / "out"
+    detect(scan, "--out", out, "--cloud")
+    with (out / f"a{ending}").open("ab") as file:
+        file.write(b" ")
+    before = files_in(out)
+    for _ in range(2):
+        assert detect(scan, "--out", out, "--cloud", "--classes", "table") == 0
+    assert before.items() < files_in(out).items()
+    assert len(files_in(out)) == 2 * len(before)
+    assert content(out / "a-2.json")["counts"] == {"table": 1}
 
 
-@pytest.mark.parametrize("flags", [("--threshold", "2"), ("--checkpoint", "absent.safetensors")])
+def test_the_outputs_of_an_earlier_version_stay(tmp_path, lumps, no_pictures, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scans = [save_ply(tmp_path / name, room()).name for name in ("a.ply", "b.ply")]
+    (out := tmp_path / "detections").mkdir()
+    (out / "a.boxes.png").write_bytes(b"drawn on")
+    (out / "counts.csv").write_text("scan,table,seat\na.ply,1,9\nb.ply,1,3\n")
+    before = files_in(out)
+    assert detect(*scans) == 0
+    assert before.items() < files_in(out).items()
+    assert {"a-2.json", "b.json", "counts-2.csv"} < files_in(out).keys()
+
+
+def test_two_runs_at_once_keep_both_results(tmp_path, lumps, no_pictures):
+    scan, out = save_ply(tmp_path / "a.ply", room()), tmp_path / "out"
+    with locked(out, "a.json"), locked(out, "counts.csv"), ThreadPoolExecutor(1) as other:
+        assert other.submit(detect, scan, "--out", out).result() == 0
+        assert other.submit(outputs.save_counts, out, {}, []).result().name == "counts-2.csv"
+    assert [path.name for path in out.glob("*.json")] == ["a-2.json"]
+
+
+def test_long_names_work(tmp_path, lumps, no_pictures, capsys):
+    for name in "a" * 240, "é" * 125 + "1", "é" * 125 + "2":
+        save_ply(tmp_path / f"in/{name}.ply", room())
+    out = tmp_path / "r/${x}"
+    assert detect(tmp_path / ("b" * 300), tmp_path / "in", "--out", out, "--cloud") == 1
+    assert len(capsys.readouterr().err.splitlines()) == 1
+    assert {path.stem for path in out.glob("*.json")} == {"a" * 240, "é" * 120, "é" * 119 + "-2"}
+
+
+def test_a_full_disk_is_one_line_and_loses_nothing(tmp_path, lumps, monkeypatch, capsys):
+    def full(path, **_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(picture, "save_picture", full)
+    assert detect(save_ply(tmp_path / "a.ply", room()), "--out", tmp_path / "out") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "a.ply: cannot be saved" in line
+    assert len(content(tmp_path / "out/a.json")["objects"]) == 4
+
+
+def test_a_folder_search_names_what_it_passed_over(tmp_path, lumps, no_pictures, capsys):
+    save_ply(tmp_path / "a.ply", room())
+    for name in "z.rcp", *(f"{number}.jpg" for number in range(20)):
+        (tmp_path / name).touch()
+    for _ in range(2):
+        assert detect(tmp_path, "--out", tmp_path, "--cloud", "--labelcloud") == 0
+        printed = capsys.readouterr().out
+        assert "passed over 21 files" in printed
+        assert "z.rcp and 13 more" in printed
+        assert "[1/" not in printed
+
+
+@pytest.mark.parametrize("names", [["seat,Table"], ["seat", "table"]])
+def test_classes_can_come_before_the_scans(tmp_path, lumps, no_pictures, names):
+    scans = [save_ply(tmp_path / name, room()) for name in ("a.ply", "b.ply")]
+    assert detect("--out", tmp_path / "both", "--classes", *names, scans[0]) == 0
+    assert content(tmp_path / "both/a.json")["counts"] == {"seat": 3, "table": 1}
+    assert detect("--out", tmp_path, "--classes", "seat", *scans) == 0
+    rows = (tmp_path / "counts.csv").read_text().splitlines()
+    assert rows == ["scan,seat", *(f"{scan},3" for scan in scans)]
+
+
+def test_a_labelled_cloud_and_labelclouds_form_agree_with_the_json(tmp_path, lumps, no_pictures):
+    points = room() @ (TO_UP["y"] @ turn(25)).T
+    scan, out = save_ply(tmp_path / "a.ply", np.vstack([[np.nan] * 3, points])), tmp_path / "out"
+    assert detect(scan, "--out", out, "--up", "y", "--units", 1, "--cloud", "--labelcloud") == 0
+    cloud = PlyData.read(out / "a.labelled.ply")
+    vertices = cloud["vertex"].data
+    np.testing.assert_array_equal(vertices["y"], points[:, 1])
+    for entry in content(out / "a.json")["objects"]:
+        own = vertices[vertices["instance"] == entry["id"]]
+        assert [own["x"].mean(), own["z"].mean()] == pytest.approx(entry["center"][::2], abs=0.06)
+        assert f"label {own['label'][0]} {entry['label']}" in cloud.comments
+    ours, theirs = read_record(out / "a.json"), read_record(out / "labelcloud/a.json")
+    assert (len(ours.names), theirs.names, theirs.form) == (4, ours.names, "centroid_abs")
+    np.testing.assert_allclose(theirs.boxes, ours.boxes, atol=1e-5)
+    assert content(out / "labelcloud/_classes.json")["classes"][1]["name"] == "seat"
+
+
+def test_a_building_gets_an_inventory(tmp_path, lumps, capsys):
+    points = np.vstack([room(seed=n) + np.array([0, 0, 2.8 * n]) for n in range(2)])
+    scan = save_ply(tmp_path / "a.ply", points)
+    assert detect(scan, "--out", tmp_path / "out", "--up", "z", "--units", "m") == 0
+    objects = content(tmp_path / "out/a.json")["objects"]
+    places = {(each["center"][2] > 2.8, each["storey"], each["room"]) for each in objects}
+    assert places == {(0, 0, 0), (1, 1, 1)}
+    with (tmp_path / "out/a.objects.csv").open() as file:
+        listed = [(int(row["id"]), float(row["score"])) for row in csv.DictReader(file)]
+    assert listed == [(entry["id"], entry["score"]) for entry in objects]
+    assert {"a.rooms.csv", "a.boxes.glb", "a.storey1.png"} < files_in(tmp_path / "out").keys()
+    assert "By room" in capsys.readouterr().out
+
+
+def test_save_writes_what_detect_does(tmp_path, lumps, no_pictures):
+    scan = save_ply(tmp_path / "a.ply", room())
+    detect(scan, "--out", tmp_path / "cli")
+    assert lump_detector()(scan).save(str(tmp_path / "py")) == tmp_path / "py/a.json"
+    assert files_in(tmp_path / "py") == files_in(tmp_path / "cli")
+
+    first, second = lump_detector()([room(seed=1), room(seed=2)])
+    saved = [found.save(tmp_path).name for found in (first, second, first)]
+    assert saved == ["scan.json", "scan-2.json", "scan.json"]
+    assert content(first.save(tmp_path, "hall")) == first.to_dict()
+
+
+def test_the_command_runs_with_helper_processes(tmp_path):
+    model = tmp_path / "model.safetensors"
+    ModelFile.create(compose(*TINY), "ab", [[1.0] * 3] * 2).save(model)
+    scans = [tmp_path / "bad.ply", save_ply(tmp_path / "good.ply", room())]
+    scans[0].write_text("nonsense")
+    flags = "--checkpoint", model, "--threshold", "0", "--device", "cpu", "--out", tmp_path / "out"
+    command = sys.executable, "-m", "sparse_cmr3d", "detect", *scans, *flags
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "bad.ply" in done.stderr) == (1, 1, True)
+    expected = Detector.load(model, "cpu")(scans[1], 0).to_dict()
+    assert content(tmp_path / "out/good.json") == expected
+
+
+def test_reading_and_saving_need_no_torch():
+    code = (
+        "import sys, sparse_cmr3d.cli.detecting as run, sparse_cmr3d.inference.reading\n"
+        "run._get_ready_to_save(); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--threshold", "2"), ("--checkpoint", "absent"), ("--units", "km"), ("--classes", "yak")],
+)
 def test_a_wrong_flag_is_one_line(tmp_path, capsys, flags):
     assert detect(save_ply(tmp_path / "a.ply", room()), *flags, "--out", tmp_path / "out") == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert flags[1] in line
-
-
-@pytest.mark.parametrize("count", [300, 5000])
-def test_a_network_runs_on_a_sparse_scan(count):
-    config = compose(*TINY, "input.points=6000")
-    found = Detector(ModelFile.create(config, "ab", [[1.5] * 3] * 2), "cpu")(room()[:count], 0.0)
-    assert (found.points, found.frame.up, found.frame.units) == (count, "z", "m")
-    assert len(found) > 0
-    assert np.abs(found.boxes[:, :3] - [2.5, 2, 1.25]).max() < 4
 
 
 def test_the_loop_closes(tmp_path, no_pictures):
