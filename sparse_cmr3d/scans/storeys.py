@@ -109,6 +109,11 @@ def _spread(levels: list[Floor], spans: Spans, raster: Raster, is_lowest: bool) 
         level.put(own.cells, number)
     if len(levels) > 1:
         _flood(floor.ravel(), level.ravel(), spans, raster)
+        for number, own in enumerate(levels):  # behind tall furniture, go by where things start
+            cells = spans.cells[np.abs(spans.bottoms - own.height) < LEVEL / 2]
+            cells = cells[level.take(cells) < 0]
+            floor.put(cells, own.height)
+            level.put(cells, number)
     distance, nearest = ndimage.distance_transform_edt(level < 0, return_indices=True)
     floor, level = floor[*nearest], level[*nearest]
     if not is_lowest:

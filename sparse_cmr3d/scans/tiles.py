@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_cmr3d.scans.storeys import GROUND, Storey, find_storeys, storeys_of
+from sparse_cmr3d.scans.storeys import GROUND, SLAB, Storey, find_storeys, storeys_of
 from sparse_cmr3d.scans.wings import wall_angle
 from sparse_cmr3d.structures.scan import FEWEST_POINTS
 
@@ -60,14 +60,12 @@ def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) 
     """
     tiling = VOXEL_TILES if voxel else POINT_TILES
     everywhere = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
-    tiles = []
-    for storey, rows in _levels(points, find_storeys(points), height):
+    storeys, tiles = find_storeys(points), []
+    for number, rows in _levels(points, storeys, height):
         for own, bounds, core in _cut(points, rows, everywhere, tiling):
-            if storey is GROUND and len(own) == len(rows):  # a room is left where it is
-                bounds = np.c_[bounds, (-UNDER_FLOOR, height)]
-                tiles.append(Tile(own, np.zeros(3, np.float32), bounds, core))
-            else:
-                tiles.append(_tile(points[own], own, bounds, core, storey, voxel))
+            tile = Tile(own, np.zeros(3, np.float32), np.c_[bounds, (-UNDER_FLOOR, height)], core)
+            is_room = storeys[0] is GROUND and len(own) == len(rows)  # which is left where it is
+            tiles.append(tile if is_room else _place(tile, points[own], storeys[number:], voxel))
     return tiles
 
 
@@ -79,10 +77,10 @@ def within(boxes: np.ndarray, bounds: np.ndarray, slack: float = 0.0) -> np.ndar
 
 def _levels(
     points: np.ndarray, storeys: list[Storey], height: float
-) -> Iterator[tuple[Storey, np.ndarray]]:
-    """The rows of the points that stand on each level of each storey."""
+) -> Iterator[tuple[int, np.ndarray]]:
+    """For each level of each storey: the storey's number, and the rows of the level's points."""
     if storeys[0] is GROUND:
-        yield GROUND, np.flatnonzero((points[:, 2] > -UNDER_FLOOR) & (points[:, 2] < height))
+        yield 0, np.flatnonzero((points[:, 2] > -UNDER_FLOOR) & (points[:, 2] < height))
         return
     from scipy import ndimage
 
@@ -94,30 +92,26 @@ def _levels(
             # One cell more all round, so that both levels have all of the wall between them.
             floor = np.where(storey.level == level, np.nan_to_num(storey.floor, nan=np.inf), np.inf)
             above = heights - ndimage.minimum_filter(floor, 3).take(cells)
-            yield storey, rows[(above > -UNDER_FLOOR) & (above < height)]
+            yield number, rows[(above > -UNDER_FLOOR) & (above < height)]
 
 
-def _tile(
-    points: np.ndarray,
-    rows: np.ndarray,
-    bounds: np.ndarray,
-    core: np.ndarray,
-    storey: Storey,
-    voxel: float | None,
-) -> Tile:
-    """From its own points."""
-    extent = np.array([(values.min(), values.max()) for values in points.T], float).T
-    floor = np.median(storey.floor_under(points))
+def _place(tile: Tile, points: np.ndarray, storeys: list[Storey], voxel: float | None) -> Tile:
+    """Stand a tile on its floor, given its points, its storey and those above."""
+    extent = np.array([(values.min(), values.max()) for values in points.T[:2]], float).T
+    floor = np.median(storeys[0].floor_under(points))
     steps = np.array([STRIDE, STRIDE, voxel or 0.01])
-    offset = np.round([*extent[:, :2].mean(0), floor] / steps) * steps
-    if storey.level.any():  # the rest of the plan is another level's
-        bounds = extent[:, :2]
-    bounds = np.c_[bounds, (floor - UNDER_FLOOR, extent[1, 2] + UNDER_FLOOR)]
-    turn = 0.0
-    if not voxel:
-        heights = points[:, 2] - floor
-        turn = wall_angle(points[(heights > UPRIGHT[0]) & (heights < UPRIGHT[1]), :2])
-    return Tile(rows, offset.astype(np.float32), bounds, core, turn)
+    offset = np.round([*extent.mean(0), floor] / steps) * steps
+
+    bounds = tile.bounds + np.array([0, 0, floor])
+    if storeys[0].level.any():  # the rest of the plan is another level's
+        bounds[:, :2] = extent
+    if len(storeys) > 1:
+        overhead = np.nan_to_num(storeys[1].floor_under(points), nan=np.inf)
+        bounds[1, 2] = min(bounds[1, 2], np.median(overhead) - SLAB)
+
+    heights = points[:, 2] - floor
+    turn = 0.0 if voxel else wall_angle(points[(heights > UPRIGHT[0]) & (heights < UPRIGHT[1]), :2])
+    return Tile(tile.rows, offset.astype(np.float32), bounds, tile.core, turn)
 
 
 def _cut(
