@@ -2,7 +2,7 @@
 
 import sys
 
-from sparse_cmr3d.cli import main
+from sparse_cmr3d.cli import command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(command())

@@ -1,5 +1,7 @@
 """The ``sparse-cmr3d`` command. Each tool is a module here with ``run(arguments) -> status``."""
 
+import atexit
+import os
 import sys
 from argparse import ArgumentParser
 from importlib import import_module
@@ -62,3 +64,17 @@ def main() -> int:
         return 0
     complain(f"no tool is called {tool!r}: choose from {', '.join(TOOLS)}")
     return 2
+
+
+def command() -> int:
+    """`main`, for a process that ends with it. Unloading torch takes a tenth of a short run."""
+    statuses: list[int] = []
+
+    @atexit.register  # first, so that it runs after every other handler
+    def skip_teardown() -> None:
+        if statuses and sys.argv[1:2] == ["detect"]:
+            sys.stdout.flush()
+            os._exit(statuses[0])
+
+    statuses.append(main())
+    return statuses[0]

@@ -23,7 +23,7 @@ from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.ops.cpu.threads import blocking_threads
 from sparse_cmr3d.scans.level import Levelled
 from sparse_cmr3d.scans.tiles import Tile, cut
-from sparse_cmr3d.structures.detections import Detections
+from sparse_cmr3d.structures.detections import Detections, Prediction
 from sparse_cmr3d.structures.frame import Units
 from sparse_cmr3d.structures.scan import naming
 
@@ -186,7 +186,7 @@ class Detector:
             points, stages = self.predictor([self._sample(each, tile) for each, tile in batch])
             # A sparse scan's points are repeated to fill the sample: count each of them once.
             points = without_repeats(points, [len(tile.rows) for _, tile in batch])
-            found += suppress(stages[-1], points, self.classes, protocol)
+            found += suppress(_likely(stages[-1], threshold), points, self.classes, protocol)
             if progress:
                 progress(sum(1 / len(each.tiles) for each, _ in batch))
         in_turn = iter(found)
@@ -195,7 +195,17 @@ class Detector:
         ]
 
     def _sample(self, prepared: Prepared, tile: Tile) -> Sample:
-        scan = prepared.scan
+        scan, preprocess = prepared.scan, self.model.preprocess
+        if prepared.voxel:  # they need no averaging again
+            preprocess = replace(preprocess, voxel=None, points=len(tile.rows))
         colors = None if scan.colors is None else scan.colors.take(tile.rows, 0)
         with naming(prepared.name):
-            return self.model.preprocess(tile.local(scan.points), colors, None, floor=0.0)
+            return preprocess(tile.local(scan.points), colors, None, floor=0.0)
+
+
+def _likely(prediction: Prediction, threshold: float) -> Prediction:
+    """Without the boxes that no scene can keep, where finding them needs no wait for a GPU."""
+    if not prediction.boxes.is_cpu:
+        return prediction
+    columns = (prediction.objectness > threshold).any(0)
+    return Prediction(*(field[:, columns] for field in prediction))

@@ -135,6 +135,7 @@ def _title(place: Place) -> str:
 
 
 def _writers(found: Found, place: Place) -> Writers:
+    from sparse_cmr3d.reports.cloud import finer
     from sparse_cmr3d.reports.page import save_page
     from sparse_cmr3d.reports.picture import save_picture
     from sparse_cmr3d.reports.wireframe import save_boxes_ply
@@ -143,13 +144,13 @@ def _writers(found: Found, place: Place) -> Writers:
     if place.scan is not None:
         content["scan"] = place.scan.name if place.beside else str(place.scan.resolve())
     floors = [storey.height for storey in found.search.building.storeys]
-    shown = {"points": scan.points, "colors": scan.colors, "title": _title(place)}
+    points, colors = finer(scan)
+    shown = {"points": points, "colors": colors, "title": _title(place)}
     places = {"floors": floors, "storeys": found.storeys, "rooms": found.rooms}
     lowest = {"found": levelled.select(found.storeys == 0)}
     if len(floors) > 1:
-        below = scan.points[:, 2] < floors[1] - 0.3
-        colors = None if scan.colors is None else scan.colors[below]
-        lowest |= {"points": scan.points[below], "colors": colors}
+        below = points[:, 2] < floors[1] - 0.3
+        lowest |= {"points": points[below], "colors": None if colors is None else colors[below]}
         lowest |= {"title": f"{_title(place)}, storey 0"}
     writers = (
         partial(write_json, content=content),

@@ -31,6 +31,7 @@ class Prepared(NamedTuple):
     path: Path | None
     scan: Levelled
     tiles: list[Tile]
+    voxel: float | None = None  # if the points are the means of voxels, their size
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Reader:
             with naming(name):
                 scan = scan or _scan_of(source)
                 levelled = prepare(scan, self.up, self.units, self.voxel, progress)
-            return Prepared(name, path, levelled, cut(levelled.points, self.voxel))
+            return Prepared(name, path, levelled, cut(levelled.points, self.voxel), self.voxel)
         except MemoryError:
             raise InputError(f"{name}: out of memory") from None
 

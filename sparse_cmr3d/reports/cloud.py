@@ -6,10 +6,14 @@ from typing import Self
 import numpy as np
 
 from sparse_cmr3d.reports.style import class_colors
+from sparse_cmr3d.scans.level import Levelled
+from sparse_cmr3d.scans.voxels import voxel_means
 from sparse_cmr3d.structures.boxes import corners, turned
 from sparse_cmr3d.structures.detections import Detections
 
 HIGHEST_CUT = 2.2  # metres above the floor
+FINE_VOXEL = 0.02  # metres
+MOST_REFINED, MOST_READ = 150_000, 2_000_000  # points
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,28 @@ class Cloud:
             hiding |= behind & ~in_front
         low = self.points[:, 2] < self.floor + 0.3
         return self.select(~hiding[*cells] | low | (self.labels >= 0))
+
+
+def finer(scan: Levelled) -> tuple[np.ndarray, np.ndarray | None]:
+    """A room's points and colours in more detail than the model took, where its scan has more."""
+    read = scan.scan.without_zeros()
+    has_more = read.faces is None and len(read.points) > 1.5 * len(scan.points) > 0
+    if not has_more or len(scan.points) > MOST_REFINED:
+        return scan.points, scan.colors
+    rows = slice(None, None, len(read.points) // MOST_READ + 1)
+    values = scan.frame.to_model(read.points[rows])
+    if read.colors is not None:
+        values = np.hstack([values, read.colors[rows] / 255])
+    # What levelling removed stays out, and what the thinning missed stays in.
+    near = np.isin(_cells(values), _cells(scan.points))
+    kept = scan.points if scan.colors is None else np.hstack([scan.points, scan.colors])
+    means = voxel_means(np.vstack([values[near, : kept.shape[1]], kept]), FINE_VOXEL)[0]
+    return means[:, :3], None if scan.colors is None else means[:, 3:]
+
+
+def _cells(points: np.ndarray) -> np.ndarray:
+    """(N,) a number for the 10 cm cube that each point is in."""
+    return np.floor(points[:, :3].clip(-1e4, 1e4) * 10).astype(np.int64) @ (1 << 40, 1 << 20, 1)
 
 
 def _labels(points: np.ndarray, found: Detections) -> np.ndarray:

@@ -10,6 +10,7 @@ INK, MUTED, RULE = "#1f2933", "#66727f", "#d9dee4"
 PALETTE = bytes.fromhex(
     "1f77b4 8e44ad e8590c c2185b 2b9348 00897b 3f51d8 8d5524 d6249f"
     "b58900 d62728 7a8b12 0b4f6c e5647f 5e35b1 0aa2c0 1b5e20 5f6b7a"
+    "7b3f61 263238 9e7b4f 1a237e a63603 4f8f7a 6d5f00 9b6fd0 5a1414 58a01e 4a7ba6 b0707a"
 )
 
 

@@ -10,7 +10,7 @@ from sparse_cmr3d.reports.canvas import DPI, PIXELS, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.raster import render
 from sparse_cmr3d.reports.style import MUTED, class_colors, printable
-from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners
+from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners, turned
 from sparse_cmr3d.structures.detections import Detections
 
 FROM_ABOVE = np.eye(3, dtype=np.float32)
@@ -64,6 +64,16 @@ class View:
         )
         self.figure.add_artist(tops)
         self.figure.add_artist(edges)
+        if len(found) > 1 and np.ptp(found.boxes[:, 6]) > 1e-3:  # not all at the walls' angle
+            self._draw_headings(found.boxes, colors)
+
+    def _draw_headings(self, boxes: np.ndarray, colors: np.ndarray) -> None:
+        """An arrowhead on the front edge of each box's top."""
+        shape = np.array([(1, 0, 0), (0, 0.8, 0), (0, -0.8, 0)])
+        heads = shape * (boxes[:, 4] / 2).clip(max=0.1)[:, None, None]
+        heads += (boxes[:, 3:6] * (0.5, 0, 0.5))[:, None]
+        points = self.project(boxes[:, None, :3] + turned(heads, boxes[:, 6:]))
+        self.figure.add_artist(PolyCollection(list(points), facecolors=colors, transform=PIXELS))
 
     def draw_labels(self, found: Detections, size: float, scores: bool) -> None:
         """Name each box where that covers no other name, the boxes of rare classes first."""

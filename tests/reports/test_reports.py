@@ -7,10 +7,12 @@ from plyfile import PlyData
 from rich.console import Console
 
 from sparse_cmr3d.reports.canvas import pixels_of
+from sparse_cmr3d.reports.cloud import finer
 from sparse_cmr3d.reports.picture import draw, save_picture
 from sparse_cmr3d.reports.style import class_colors
 from sparse_cmr3d.reports.tables import counts_table, save_counts_csv
 from sparse_cmr3d.reports.wireframe import save_boxes_ply
+from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.frame import Frame
@@ -77,6 +79,15 @@ def test_next_to_nothing_can_be_shown(tmp_path, count):
     save_boxes_ply(tmp_path / "a.ply", np.zeros((0, 8, 3)), NOTHING)
     assert Image.open(tmp_path / "a.png").size == (1500, 900)
     assert PlyData.read(tmp_path / "a.ply")["face"].count == 0
+
+
+def test_a_dense_scan_is_shown_in_more_detail_but_without_its_strays():
+    points = np.vstack([room(40_000)[0], [[50, 50, 1]]])
+    scan = prepare(np.hstack([points, np.full_like(points, 200)]), "z", "m", voxel=0.04)
+    shown, colors = finer(scan)
+    assert len(shown) > 2 * len(scan.points)
+    assert np.ptp(shown, axis=0) == pytest.approx([4, 4, 2.5], abs=0.1)
+    np.testing.assert_allclose(colors, 200 / 255, atol=0.01)
 
 
 def test_every_class_has_its_own_colour():
