@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.frame import UNITS
-from sparse_cmr3d.structures.scan import Scan, as_colors, check_count
+from sparse_cmr3d.structures.scan import Scan, check_count
 
 Picture: TypeAlias = str | os.PathLike | ArrayLike
 

@@ -1,23 +1,64 @@
 """Reading a scan from any of the formats that scanners write."""
 
-import itertools
+import platform
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.arrays import read_npy, read_npz
+from sparse_cmr3d.io.e57 import read_e57
+from sparse_cmr3d.io.gltf import read_gltf
+from sparse_cmr3d.io.las import read_las
+from sparse_cmr3d.io.obj import read_obj
+from sparse_cmr3d.io.off import read_off
+from sparse_cmr3d.io.pcd import read_pcd
 from sparse_cmr3d.io.ply import read_ply
+from sparse_cmr3d.io.ptx import read_ptx
+from sparse_cmr3d.io.raw import holds_floats, read_raw
+from sparse_cmr3d.io.stl import read_stl
 from sparse_cmr3d.io.text import read_text
-from sparse_cmr3d.structures.scan import CHUNK, Scan, as_colors, check_count, check_whole
+from sparse_cmr3d.structures.scan import Scan
 
-EXTRAS = {"pypcd4": "pcd", "laspy": "las", "lazrs": "las", "pye57": "e57", "trimesh": "mesh"}
-POINT_ARRAYS = ("points", "xyz", "pc", "point_cloud", "vertices", "coords", "coord")
+READERS: dict[str, Callable[[Path], Scan]] = {
+    ".ply": read_ply,
+    ".pcd": read_pcd,
+    ".las": read_las,
+    ".laz": read_las,
+    ".e57": read_e57,
+    ".ptx": read_ptx,
+    **dict.fromkeys(
+        (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc", ".txt", ".csv", ".tsv"), read_text
+    ),
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".bin": read_raw,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".obj": read_obj,
+    ".stl": read_stl,
+    ".off": read_off,
+}
+# What to give pip for each optional module.
+PACKAGES = {
+    "laspy": "'laspy[lazrs]' pyproj",
+    "lazrs": "'laspy[lazrs]'",
+    "pyproj": "pyproj",
+    "pye57": "pye57",
+    "lzf": "python-neo-lzf",
+    "trimesh": "'trimesh>=4.6'",
+    "DracoPy": "DracoPy",
+}
 
 
-def read_scan(path: Path) -> Scan:
-    """Read by the file's extension. Whatever is wrong with it is an `InputError` that names it."""
+def read_scan(path: str | Path, columns: int | None = None) -> Scan:
+    """Read by the file's extension. Whatever is wrong with it is an `InputError` that names it.
+
+    ``columns`` is the number of values to a point in a .bin file.
+    """
+    path = Path(path)
     suffix = path.suffix.lower()
     try:
         if not path.is_file():
@@ -26,15 +67,30 @@ def read_scan(path: Path) -> Scan:
             raise InputError(f"unknown format: scans end in {', '.join(READERS)}")
         if path.stat().st_size == 0:
             raise InputError("the file is empty")
-        return READERS[suffix](path)
+        with np.errstate(all="ignore"):  # rows that are not finite are dropped
+            return read_raw(path, columns) if suffix == ".bin" else READERS[suffix](path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except Exception as error:  # each library has exceptions of its own for a damaged file
-        if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
-            install = f"pip install 'sparse-cmr3d[{EXTRAS[error.name]}]'"
-            raise InputError(f"{path}: {suffix} files need {error.name}: {install}") from None
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # each library has its own, and a Rust panic is no Exception
+        if isinstance(error, ModuleNotFoundError) and error.name in PACKAGES:
+            raise InputError(f"{path}: {_install_advice(error.name)}") from None
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        if isinstance(error, KeyError):
+            cause = f"{cause} is missing or unknown"
+        cause = cause.partition("; use `usecols`")[0]  # numpy's advice to programmers
         raise InputError(f"{path}: cannot be read as {suffix}: {cause}") from error
+
+
+def _install_advice(module: str) -> str:
+    advice = f"reading it needs {module}: pip install {PACKAGES[module]}"
+    if module == "pye57" and sys.platform == "linux" and platform.machine() != "x86_64":
+        advice += (
+            f" (on Linux {platform.machine()} that builds it, with a C++ compiler and "
+            "libxerces-c-dev; or export the scan as LAZ or PLY)"
+        )
+    return advice
 
 
 def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path]:
@@ -46,7 +102,7 @@ def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path
     for path in sorted(folder.rglob("*")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts) or path.is_dir():
             continue
-        if path.suffix.lower() not in READERS:
+        if path.suffix.lower() not in READERS or _is_other_binary(path):
             if passed_over is not None:
                 passed_over.append(path)
         elif not is_output(path):
@@ -54,8 +110,20 @@ def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path
     return scans
 
 
+def _is_other_binary(path: Path) -> bool:
+    """Many things end in .bin: a glTF scene's buffers, labels, a camera's calibration."""
+    if path.suffix.lower() != ".bin":
+        return False
+    try:
+        return not holds_floats(path) or any(path.parent.glob("*.[gG][lL][tT][fF]"))
+    except OSError:
+        return False  # reading it will say why
+
+
 def is_output(path: Path) -> bool:
-    """Whether `detect` wrote this PLY of boxes or table of counts."""
+    """Whether `detect` wrote this file, which is in a format of scans."""
+    if path.name.endswith((".objects.csv", ".rooms.csv", ".boxes.glb")):
+        return True
     if not path.name.endswith((".ply", ".csv")):
         return False
     try:
@@ -64,139 +132,5 @@ def is_output(path: Path) -> bool:
     except OSError:
         return False
     if path.suffix == ".ply":
-        return b"comment sparse-cmr3d boxes" in head
+        return any(b"comment sparse-cmr3d " + kind in head for kind in (b"boxes", b"labelled"))
     return path.name.startswith("counts") and b"scan," in head[:8]
-
-
-def _read_npy(path: Path) -> Scan:
-    return Scan.from_array(np.lib.format.open_memmap(path, "r"))
-
-
-def _read_npz(path: Path) -> Scan:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-        shapes = {name: _stored_shape(arrays, name) for name in arrays.files}
-        names = [name for name in POINT_ARRAYS if name in shapes][:1]
-        names = names or [name for name, shape in shapes.items() if len(shape) > 1]
-        if shapes.keys() >= set("xyz"):
-            check_count(int(np.prod(shapes["x"])))
-            return Scan.of(np.stack([arrays[name].ravel() for name in "xyz"], 1))
-        if len(names) != 1:
-            raise InputError(f"holds {', '.join(shapes)}: name the array of points 'points'")
-        check_count(max(shapes[names[0]], default=0))
-        scan = Scan.from_array(arrays[names[0]])
-        for name in "colors", "rgb":
-            if len(shapes[names[0]]) == 2 and shapes.get(name) == (shapes[names[0]][0], 3):
-                return Scan.of(arrays[names[0]][:, :3], as_colors(arrays[name]))
-        return scan
-
-
-def _stored_shape(arrays: Any, name: str) -> tuple[int, ...]:
-    with arrays.zip.open(f"{name}.npy") as file:
-        if np.lib.format.read_magic(file) == (1, 0):
-            return np.lib.format.read_array_header_1_0(file)[0]
-        return np.lib.format.read_array_header_2_0(file)[0]
-
-
-def _read_pcd(path: Path) -> Scan:
-    from pypcd4 import MetaData, PointCloud
-
-    with path.open(encoding="latin-1") as file:
-        lines = itertools.islice(file, 100)
-        header = list(itertools.takewhile(lambda line: not line.startswith("DATA"), lines))
-    count = MetaData.parse_header(header).points
-    check_count(count)
-    table = PointCloud.from_path(path).pc_data.reshape(-1)
-    check_whole(len(table), count)
-    return Scan.from_fields(table)
-
-
-def _read_las(path: Path) -> Scan:
-    import laspy
-
-    if path.suffix.lower() == ".laz":
-        import lazrs  # noqa: F401
-
-    with laspy.open(path) as file:
-        count = file.header.point_count
-        check_count(count)
-        colored = "red" in file.header.point_format.dimension_names
-        points, colors = np.empty((count, 3)), np.empty((count * colored, 3), np.uint16)
-        end = 0
-        for chunk in file.chunk_iterator(CHUNK):
-            start, end = end, end + len(chunk)
-            points[start:end] = np.stack([chunk.x, chunk.y, chunk.z], 1)
-            if colored:
-                colors[start:end] = np.stack([chunk.red, chunk.green, chunk.blue], 1)
-    check_whole(end, count)
-    return Scan.of(points, as_colors(colors))
-
-
-def _read_e57(path: Path) -> Scan:
-    """Every scan in the file, each moved by its pose."""
-    from pye57 import E57
-
-    with E57(str(path)) as file:
-        headers = [file.get_header(index) for index in range(file.scan_count)]
-        count = sum(header.point_count for header in headers)
-        check_count(count)
-        colored = all(map(_has_byte_colors, headers))
-        points, colors = np.empty((count, 3)), np.empty((count * colored, 3), np.uint8)
-        end = 0
-        for index in (index for index, header in enumerate(headers) if header.point_count):
-            fields = file.read_scan(index, colors=colored, ignore_missing_fields=True)
-            start, end = end, end + len(fields["cartesianX"])
-            for column, (axis, color) in enumerate(
-                zip("XYZ", ("Red", "Green", "Blue"), strict=True)
-            ):
-                points[start:end, column] = fields[f"cartesian{axis}"]
-                if colored:
-                    colors[start:end, column] = fields[f"color{color}"]
-    return Scan.of(points[:end], colors[:end] if colored else None)
-
-
-def _has_byte_colors(header: Any) -> bool:
-    """pye57 reads colours into bytes, and fails on wider ones."""
-    from pye57 import libe57
-    from pye57.utils import get_node
-
-    fields = libe57.StructureNode(header.points.prototype())
-    return "colorRed" in header.point_fields and 1 < get_node(fields, "colorRed").maximum() <= 255
-
-
-def _read_mesh(path: Path) -> Scan:
-    """Every part of the scene, each where the scene places it."""
-    import trimesh
-
-    scene = trimesh.load_scene(path, process=False, skip_materials=True)
-    parts = [
-        (scene.geometry[name], pose)
-        for pose, name in (scene.graph[node] for node in scene.graph.nodes_geometry)
-    ]
-    check_count(sum(len(part.vertices) for part, _ in parts))
-    points, faces, colors = [np.empty((0, 3))], [np.empty((0, 3), int)], []
-    start = 0
-    for part, pose in parts:
-        points.append(trimesh.transform_points(part.vertices, pose))
-        faces.append(np.reshape(getattr(part, "faces", faces[0]), (-1, 3)) + start)
-        if getattr(getattr(part, "visual", None), "kind", None) == "vertex":
-            colors.append(part.visual.vertex_colors[:, :3])
-        start += len(part.vertices)
-    colored = 0 < start == sum(map(len, colors))
-    return Scan.of(np.vstack(points), np.vstack(colors) if colored else None, np.vstack(faces))
-
-
-READERS: dict[str, Callable[[Path], Scan]] = {
-    ".ply": read_ply,
-    ".pcd": _read_pcd,
-    ".las": _read_las,
-    ".laz": _read_las,
-    ".e57": _read_e57,
-    ".xyz": read_text,
-    ".pts": read_text,
-    ".txt": read_text,
-    ".csv": read_text,
-    ".npy": _read_npy,
-    ".npz": _read_npz,
-    ".obj": _read_mesh,
-    ".glb": _read_mesh,
-}

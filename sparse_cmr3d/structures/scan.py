@@ -8,10 +8,13 @@ from typing import Self
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.structures.colors import as_colors, find_colors
 
 MAX_POINTS = 200_000_000
 FEWEST_POINTS = 30  # that an object can be found in
 CHUNK = 1 << 21  # points worked on at a time, which bounds the size of temporaries
+LEAST_OPACITY = 0.2  # of a Gaussian splat that is part of a surface
+HARMONIC_0 = 0.28209479  # the constant spherical harmonic, by which splats store their colour
 NO_RETURN = 1e30  # some scanners write the largest float where they measured nothing
 
 
@@ -61,6 +64,8 @@ class Scan:
             faces = None
         if faces is not None and not 0 <= faces.min() <= faces.max() < len(points):
             raise InputError("a face refers to a vertex that does not exist")
+        if colors is not None and (colors.max() == 0 or colors.min() == 255):
+            colors = None  # black or white is written where there is no colour
         keep = finite if valid is None else finite & valid
         if not keep.any():
             raise InputError("marks every point as invalid, withheld, noise or transparent")
@@ -82,27 +87,32 @@ class Scan:
         if array.ndim == 3 and array.shape[1] > 8192 and 1 < len(array) <= 64:
             raise InputError(f"shape {array.shape} is a batch of scans: give them one at a time")
         array = array.reshape(-1, array.shape[-1])
-        return cls.of(array[:, :3], as_colors(array[:, 3:6]) if array.shape[1] >= 6 else None)
+        red = find_colors(array[:: 1 + len(array) // 10_000, 3:])
+        return cls.of(array[:, :3], None if red is None else as_colors(array[:, 3 + red : 6 + red]))
 
     @classmethod
     def from_fields(cls, table: np.ndarray, faces: np.ndarray | None = None) -> Self:
         """From a structured array, by the names of its fields."""
         check_count(len(table))
-        fields = {name.lower().removeprefix("diffuse_"): name for name in table.dtype.names or ()}
-
-        def columns(*names: str, dtype: type | None = None) -> np.ndarray:
-            return np.stack([table[fields[name]] for name in names], 1, dtype=dtype)
-
-        if not {"x", "y", "z"} <= fields.keys():
-            raise InputError(f"needs fields x, y and z, and has {', '.join(fields)}")
-        colors = None
+        colors, valid = None, None
         for names in ("red", "green", "blue"), ("r", "g", "b"):
-            if fields.keys() >= set(names):
-                colors = as_colors(columns(*names))
-        for name in fields.keys() & {"rgb", "rgba"}:
-            if table.dtype[fields[name]].itemsize == 4:  # PCL packs a colour into one field
-                colors = columns(name).view(np.uint8)[:, 2::-1]
-        return cls.of(columns("x", "y", "z", dtype=np.float64), colors, faces)
+            if (values := _columns(table, *names)) is not None:
+                colors = as_colors(values)
+        for name in "rgb", "rgba":
+            if (values := _columns(table, name)) is not None and values.itemsize == 4:
+                # PCL packs a colour into one field.
+                colors = values.astype(values.dtype.newbyteorder("<")).view(np.uint8)[:, 2::-1]
+        harmonics, opacity = (
+            _columns(table, "f_dc_0", "f_dc_1", "f_dc_2"),
+            _columns(table, "opacity"),
+        )
+        if harmonics is not None:
+            colors = as_colors((0.5 + HARMONIC_0 * harmonics).clip(0, 1))
+        if opacity is not None:
+            is_splat = harmonics is not None or _columns(table, "scale_0") is not None
+            if is_splat or opacity.min() < 0:  # a logit
+                valid = opacity[:, 0] >= np.log(LEAST_OPACITY / (1 - LEAST_OPACITY))
+        return cls.of(positions(table), colors, faces, valid)
 
     def without_zeros(self) -> Self:
         """Scanners write 0, 0, 0 where nothing came back, and arrays are padded with it."""
@@ -127,6 +137,21 @@ class Scan:
         )
 
 
+def positions(table: np.ndarray) -> np.ndarray:
+    """(N, 3) float64 from a structured array."""
+    points = _columns(table, "x", "y", "z", dtype=np.float64)
+    if points is None:
+        raise InputError(f"needs fields x, y and z, and has {', '.join(table.dtype.names or ())}")
+    return points
+
+
+def _columns(table: np.ndarray, *names: str, dtype: type | None = None) -> np.ndarray | None:
+    fields = {name.lower().removeprefix("diffuse_"): name for name in table.dtype.names or ()}
+    if not fields.keys() >= set(names):
+        return None
+    return np.stack([table[fields[name]] for name in names], 1, dtype=dtype)
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the scan's name before the message of an `InputError`."""
@@ -142,22 +167,9 @@ def check_count(count: int) -> None:
         raise InputError(f"has {count:,} points; the limit is {MAX_POINTS:,}: thin or split it")
 
 
-def check_whole(found: int, promised: int) -> None:
+def check_whole(found: int, promised: int, things: str = "points") -> None:
     if found < promised:
-        raise InputError(f"is cut short: it has {found:,} of its {promised:,} points")
-
-
-def as_colors(values: np.ndarray) -> np.ndarray | None:
-    """(N, 3) values up to 1, 255 or 65,535 -> uint8. None if they are no colours, like normals."""
-    if values.dtype == np.uint8:
-        return values
-    if not len(values) or not np.fmin.reduce(values, None) >= 0:
-        return None
-    highest = np.fmax.reduce(values, None)
-    for top in 1, 255, 65535:
-        if highest <= top:
-            return np.nan_to_num(values * np.float32(255 / top), copy=False).round().astype("u1")
-    return None
+        raise InputError(f"is cut short: it has {found:,} of its {promised:,} {things}")
 
 
 def chunks(count: int) -> Iterator[slice]:

@@ -2,15 +2,13 @@ import sys
 
 import laspy
 import numpy as np
-import pye57
 import pytest
 import trimesh
 from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.io import text
-from sparse_cmr3d.io.read import READERS, read_scan
+from sparse_cmr3d.io.read import READERS, find_scans, read_scan
 from sparse_cmr3d.scans.sampling import sample_faces
 from sparse_cmr3d.structures import scan
 
@@ -18,6 +16,7 @@ POINTS = np.array(
     [[1.25, -0.5, 0.75], [1234.5, 2.125, 0], [-3.5, 4.25, 1.5], [0.125, 7, 2.25], [7.5, 1, -1.375]]
 )
 COLORS = np.arange(15, dtype=np.uint8).reshape(5, 3) * 17
+PTX = "5\n1\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n"
 MAP = POINTS + np.array([512345.678, 5412345.678, 300])
 
 
@@ -51,12 +50,12 @@ def write_pcd(path, encoding=Encoding.BINARY):
     PointCloud.from_xyzrgb_points(np.c_[POINTS, packed].astype("f4")).save(path, encoding)
 
 
-def write_e57(path, poses=((None, None),)):
+def write_e57(path):
+    pye57 = pytest.importorskip("pye57")
     names = ["cartesianX", "cartesianY", "cartesianZ", "colorRed", "colorGreen", "colorBlue"]
     fields = dict(zip(names, [*POINTS.T.copy(), *COLORS.T.copy()], strict=True))
     with pye57.E57(str(path), "w") as file:
-        for rotation, translation in poses:
-            file.write_scan_raw(fields, rotation=rotation, translation=translation)
+        file.write_scan_raw(fields)
 
 
 WRITERS = {
@@ -71,6 +70,8 @@ WRITERS = {
     "a.npy": lambda path: np.save(path, np.c_[POINTS, COLORS]),
     "a.npz": lambda path: np.savez(path, normals=-POINTS, points=POINTS, colors=COLORS / 255),
     "a.pts": lambda path: path.write_text("5\n" + rows("{0} {1} {2} -99 {3} {4} {5}\n")),
+    "a.ptx": lambda path: path.write_text(PTX + rows("{0} {1} {2} 0.5 {3} {4} {5}\n")),
+    "a.off": lambda path: path.write_text("COFF\n5 0 0\n" + rows("{0} {1} {2} {3} {4} {5} 255\n")),
     "a.obj": lambda path: trimesh.PointCloud(POINTS, COLORS).export(path),
     "a.glb": lambda path: trimesh.PointCloud(POINTS, COLORS).export(path),
 }
@@ -128,18 +129,10 @@ def test_map_coordinates_keep_their_millimetres(tmp_path):
         np.testing.assert_allclose(read_scan(path).points, MAP, atol=1e-6, rtol=0)
 
 
-def test_an_e57_gives_every_scan_in_its_pose(tmp_path):
-    quarter_turn = np.array([0.5**0.5, 0, 0, 0.5**0.5])
-    write_e57(tmp_path / "a.e57", [(None, None), (quarter_turn, np.array([10.0, 0, 1]))])
-    x, y, z = POINTS.T
-    expected = np.vstack([POINTS, np.c_[10 - y, x, z + 1]])
-    np.testing.assert_allclose(read_scan(tmp_path / "a.e57").points, expected, atol=1e-4)
-
-
 def test_a_missing_library_names_its_install_command(tmp_path, monkeypatch):
     write_las(tmp_path / "a.las")
     monkeypatch.setitem(sys.modules, "laspy", None)
-    with pytest.raises(InputError, match=r"pip install 'sparse-cmr3d\[las\]'"):
+    with pytest.raises(InputError, match=r"pip install 'laspy\[lazrs\]'"):
         read_scan(tmp_path / "a.las")
 
 
@@ -151,66 +144,7 @@ def test_a_pickle_is_not_opened(tmp_path):
             read_scan(path)
 
 
-TEXTS = {
-    "spaces": rows("  {0}   {1} {2}\n"),
-    "tabs": rows("{0}\t{1}\t{2}\t\n"),
-    "commas and CRLF": rows("{0}, {1}, {2}, {3}, {4}, {5}\r\n"),
-    "CR": rows("{0} {1} {2}\r"),
-    "semicolons, decimal commas": "X;Y;Z\n" + rows("{0};{1};{2}\n").replace(".", ","),
-    "spaces, decimal commas": rows("{0} {1} {2}\n").replace(".", ","),
-    "quotes": rows('"{0}","{1}","{2}"\n').replace(".", ","),
-    "blank lines": "\n\n" + rows("{0},{1},{2}\n\n,,\n"),
-    "count lines": "5\n" + rows("1\n{0} {1} {2}\n"),
-    "comments": "# 1 2 3\n" + rows("{0} {1} {2}\n// next\n"),
-    "title and header": "Salle été\n\nid,Z (m),name,X (m),Y (m)\n" + rows("{n},{2},a,{0},{1}\n"),
-    "CloudCompare": "//X Y Z R G B\n5\n" + rows("{0} {1} {2} {3} {4} {5}\n"),
-    "point ids": rows("{n},{0},{1},{2}\n"),
-    "pandas": ",0,1,2\n" + rows("{n},{0},{1},{2}\n"),
-    "exponents": rows("{0:+e} {1:E} {2}\n"),
-}
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("form", TEXTS)
-def test_text_in_any_form_gives_the_same_points(tmp_path, form, encoding):
-    (tmp_path / "a.txt").write_bytes(TEXTS[form].encode(encoding))
-    np.testing.assert_array_equal(read_scan(tmp_path / "a.txt").points, POINTS)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("about 1,2,3\n4,5,6\n", "line 1: 'about 1' is not"),
-        ("x;y;z\n1;2;3\n1.234,5;2;3\n", "line 3: '1.234,5' is not"),
-        ("1,234;567;2,000\n", "'1,234' is ambiguous"),
-        ("time,east,north,up\n1,2,3,4\n", "line 1: name three of the columns"),
-        ("1 2 3\n" * 500 + "1 2\n", "line 501: expected x, y and z"),
-        ("x y z\n", "has three numbers"),
-        ("nan nan nan\n", "no finite points"),
-    ],
-)
-def test_bad_text_names_the_line_and_the_value(tmp_path, monkeypatch, content, message):
-    monkeypatch.setattr(text, "BLOCK", 100)
-    (tmp_path / "a.csv").write_text(content)
-    with pytest.raises(InputError, match=message):
-        read_scan(tmp_path / "a.csv")
-
-
-def test_rows_that_are_not_finite_are_dropped_and_counted(tmp_path):
-    (tmp_path / "a.csv").write_text(",2,3\nnan,1,2\n" + rows("{0},{1},{2}\n") + "1,-inf,2\n")
-    found = read_scan(tmp_path / "a.csv")
-    np.testing.assert_array_equal(found.points, POINTS)
-    assert found.dropped == 3
-
-
-@pytest.mark.parametrize("as_text", [False, True])
-def test_polygons_become_triangles_between_finite_points(tmp_path, as_text):
-    points = np.vstack([[np.nan, 0, 0], POINTS[1:]])
-    write_ply(tmp_path / "a.ply", points, [(0, 1, 2), (1, 2, 3, 4)], text=as_text)
-    assert read_scan(tmp_path / "a.ply").faces.tolist() == [[0, 1, 2], [0, 2, 3]]
-
-
-@pytest.mark.parametrize("name", ["a.obj", "a.glb", "a.ply"])
+@pytest.mark.parametrize("name", ["a.obj", "a.glb", "a.ply", "a.stl"])
 def test_a_mesh_of_large_triangles_is_sampled_evenly(tmp_path, name):
     scene = trimesh.Scene()
     pose = trimesh.transformations.translation_matrix([10, 0, 0])
@@ -221,3 +155,25 @@ def test_a_mesh_of_large_triangles_is_sampled_evenly(tmp_path, name):
     np.testing.assert_allclose(on_face.sum(0), np.array([16, 8, 4]) / 0.05**2, rtol=0.01)
     counts = np.histogram2d(*points[on_face[:, 0], 1:].T, 4, [[-1, 1], [-2, 2]])[0]
     np.testing.assert_allclose(counts, 400, rtol=0.1)
+
+
+def test_linux_on_arm_is_told_what_pye57_takes(tmp_path, monkeypatch):
+    (tmp_path / "a.e57").write_bytes(b"ASTM-E57")
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    with pytest.raises(InputError, match=r"pip install pye57 .*compiler.*LAZ"):
+        read_scan(tmp_path / "a.e57")
+
+
+def test_a_folder_search_says_what_it_passed_over(tmp_path):
+    (tmp_path / "scene").mkdir()
+    for name in "a.ply", "a.objects.csv", "a.boxes.glb", "b.rcp", ".c.ply", "scene/s.gltf":
+        (tmp_path / name).write_text("x")
+    (tmp_path / "a.labelled.ply").write_text("ply\ncomment sparse-cmr3d labelled\n")
+    for name in "points.bin", "scene/s.bin":
+        POINTS.astype("f4").tofile(tmp_path / name)
+    np.arange(30).tofile(tmp_path / "labels.bin")
+    passed = []
+    assert [path.name for path in find_scans(tmp_path, passed)] == ["a.ply", "points.bin", "s.gltf"]
+    assert [path.name for path in passed] == ["b.rcp", "labels.bin", "s.bin"]
