@@ -34,8 +34,8 @@ class Detections:
 
     @property
     def scores(self) -> np.ndarray:
-        """(K,) the ranking score of the top class."""
-        return self.class_scores.max(1)
+        """(K,) the chance that each object is right: the number that a threshold cuts."""
+        return self.objectness
 
     def counts(self) -> dict[str, int]:
         """How many objects there are of each class found, the commonest first."""

@@ -17,6 +17,8 @@ VARIANTS = [
     ("model=context_h3d", "backbone=sparse"),
     ("model=cmr3d",),
     ("model=mlcvnet",),
+    ("model=dense",),
+    ("model=dense", "backbone=sparse"),
     ("model=cmr3d", "seeds=foreground"),
     ("model=cmr3d", "seeds=foreground", "backbone=sparse", "precision=bf16"),
 ]
@@ -141,3 +143,48 @@ def test_a_proposal_without_error_decodes_to_its_object():
     box = centers.decode(proposals)[0, 0]
     assert box[6].item() == pytest.approx(math.radians(-100))
     torch.testing.assert_close(box[3:6], 1.5 * centers.mean_sizes[1])
+
+
+def test_hcm_adds_what_the_largest_of_each_feature_gives():
+    block = HCM(1, 2)
+    with torch.no_grad():
+        block.mlp[0].weight.copy_(torch.tensor([[1.0, 0, 1], [0, -1, 0]]))
+        block.mlp[0].bias.copy_(torch.tensor([0.5, 1]))
+        block.mlp[2].weight.copy_(torch.tensor([[2.0, 1], [-1, 1]]))
+    clusters, seeds = torch.tensor([[[1.0, 4], [3, 2]]]), torch.tensor([[[-2.0], [5], [0]]])
+    # The maxima are 3, 4 and 5, so the hidden layer is relu(8.5, -3).
+    assert block(clusters, seeds).tolist() == [[[17, -8.5]]]
+
+
+def test_hcm_summarises_the_clusters_before_pcm_and_the_seeds_before_gcm():
+    _, step, batches = parts(Blocks((2, 2)))
+    voting, seen = step.network.head.centers.voting, {}
+    for name in ("gcm", "pcm", "hcm"):
+        getattr(voting, name).register_forward_hook(
+            lambda _, inputs, output, name=name: seen.update({name: (*inputs, output)})
+        )
+    feature = loss_of(step, batches(0)[1])[0].proposals.clusters.feature
+    assert torch.equal(seen["hcm"][0], seen["pcm"][0]) and torch.equal(
+        seen["hcm"][1], seen["gcm"][0]
+    )
+    assert torch.equal(feature, seen["pcm"][1] + seen["hcm"][2])
+
+
+@pytest.mark.parametrize("thresholds", ["[0.5]", "[0.5,0.6]"])
+def test_cmr3d_scores_classes_and_quality_however_many_stages_it_has(thresholds):
+    for name, widths in (("cmr3d", (3, 1)), ("h3dnet", (0, 0))):
+        _, step, batches = parts(Blocks((2, 2)), f"model={name}", f"model.thresholds={thresholds}")
+        for stage in loss_of(step, batches(0)[1])[0].stages:
+            assert (stage.classes.shape[2], stage.quality.shape[2]) == widths
+
+
+@pytest.mark.parametrize(("recipe", "corrected"), [("paper", False), ("fast", True)])
+def test_only_the_fast_recipe_scores_beyond_the_paper(recipe, corrected):
+    _, step, batches = parts(Blocks((2, 2)), f"recipe={recipe}")
+    for stage in step.network.head.stages:
+        nn.init.zeros_(stage.head[-1].weight), nn.init.zeros_(stage.head[-1].bias)
+    output = loss_of(step, batches(0)[1])[0]
+    first, *_, last = step.network.predictions(output)
+    # A stage that says nothing leaves the scores before it, or else even chances.
+    expected = first.class_scores * 0.5**0.25 if corrected else torch.full((2, 32, 3), 0.5 / 3)
+    torch.testing.assert_close(last.class_scores, expected)

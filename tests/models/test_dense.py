@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import torch
+from training_support import Blocks, parts
+
+from sparse_cmr3d import build_model
+from sparse_cmr3d.ops import paired_iou
+from sparse_cmr3d.runtime.graphs import pad_into
+from sparse_cmr3d.structures.box_code import UPRIGHT, decode, encode
+from sparse_cmr3d.structures.dense import DenseOutput
+
+
+def random_boxes():
+    boxes = torch.rand(200, 7, generator=torch.Generator().manual_seed(0)) * 2 + 0.02
+    boxes[:, 6] = torch.linspace(-3.1, 3.1, 200)
+    return boxes
+
+
+def test_a_code_decodes_to_its_box():
+    boxes = random_boxes()
+    torch.testing.assert_close(decode(encode(boxes)), boxes, atol=1e-5, rtol=1e-5)
+    boxes[:, 6] = 0
+    torch.testing.assert_close(decode(encode(boxes)[:, :UPRIGHT]), boxes, atol=1e-5, rtol=1e-5)
+
+
+def test_not_knowing_the_front_costs_a_box_nothing():
+    boxes = random_boxes()
+    behind = boxes + torch.tensor([0, 0, 0, 0, 0, 0, math.pi])
+    sideways = boxes[:, [0, 1, 2, 4, 3, 5, 6]] + torch.tensor([0, 0, 0, 0, 0, 0, math.pi / 2])
+    for other in (behind, sideways):
+        assert paired_iou(decode((encode(boxes) + encode(other)) / 2), boxes).min() > 0.999
+
+
+def test_voxels_that_agree_pool_their_chances_and_boxes():
+    head = build_model(
+        "model=dense", "model.nearest=2", "model.proposals=6", classes=["a", "b"]
+    ).head
+    # Two voxels on one chair, a lone one on the next, and one that takes both chairs for a sofa.
+    chair = torch.tensor([0, 0, 0.4, 0.5, 0.5, 0.8, 0])
+    boxes = chair + torch.eye(7)[0] * torch.tensor([0, 0.01, 1.2, 0.6])[:, None]
+    boxes[3, 3] = 2
+    chances = torch.tensor([[0.9, 0], [0.3, 0], [0.4, 0], [0, 0.2]])
+    member = torch.tensor([[True] * 4, [False] * 4])
+    output = DenseOutput(None, None, member, chances.logit() / 2, encode(boxes)[:, :6], None)
+    (found,) = head.predictions(output)
+    odds = (torch.tensor([0.6, 0.2, 0.6, 0.1, 0, 0]) / head.midpoint) ** head.steepness
+    torch.testing.assert_close(found.objectness[0], odds / (1 + odds), atol=1e-4, rtol=0)
+    assert found.boxes[0, :4, 0].tolist() == pytest.approx([0.0025, 1.2, 0.0025, 0.6], abs=1e-4)
+    assert not found.objectness[1].any() and found.boxes.isfinite().all()
+
+
+def test_the_sparse_levels_are_the_occupied_voxels_of_each_scene():
+    model, _, batches = parts(Blocks((3, 2)), "model=dense", "backbone=sparse")
+    batch, backbone = batches(0)[1], model.network.backbone
+    levels = backbone.levels(*batch[:3])
+    for level, scale in zip(levels, backbone.scales, strict=True):
+        assert level.feature.shape[1] == scale.width
+        for points, member in zip(batch.points, level.member, strict=True):
+            centers = (
+                (points.double() / scale.spacing).floor().unique(dim=0) + 0.5
+            ) * scale.spacing
+            torch.testing.assert_close(level.position[member].unique(dim=0), centers.float())
+
+
+def test_padding_rows_change_neither_the_loss_nor_the_boxes():
+    def padded(field):
+        if not isinstance(field, torch.Tensor) or field.ndim == 0 or len(field) == 2:
+            return field
+        pad_into(buffer := field.new_empty((len(field) + 7, *field.shape[1:])), field)
+        return buffer
+
+    _, step, batches = parts(Blocks((3, 2), oriented=True), "model=dense", "backbone=sparse")
+    batch, results = batches(0)[1], []
+    for given in (batch, torch.utils._pytree.tree_map(padded, batch)):
+        output = step.network(*given[:3])
+        results.append((step.criterion(output, given).values, step.network.predictions(output)))
+    assert len(given.truth.boxes) == 12
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
