@@ -60,6 +60,8 @@ class Tab:
             for kind, step in zip(("Start", "Move", "Move", "End"), [*steps, []], strict=True):
                 fingers = [{"x": x, "y": y, "id": at} for at, (x, y) in enumerate(step)]
                 event = {"type": f"touch{kind}", "touchPoints": fingers}
+                if not fingers:
+                    self.page.wait_for_timeout(100)  # or it is a fling, which the next tap stops
                 self.devtools.send("Input.dispatchTouchEvent", event)
         else:
             self.page.mouse.move(*steps[0][0])

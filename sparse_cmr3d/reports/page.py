@@ -37,7 +37,7 @@ def save_page(
             zip(
                 found.labels,
                 found.boxes.astype(float).round(4).tolist(),
-                found.scores.tolist(),
+                found.objectness.tolist(),
                 strict=True,
             )
         )

@@ -2,6 +2,8 @@
 
 import { add, clamp, dot, rotate } from "geometry";
 
+const TOOLBAR = 44; // pixels
+
 export class Camera {
   target = [0, 0, 0]; // what is at the centre of the view
   azimuth = 0.45;
@@ -55,16 +57,16 @@ export class Camera {
     this.pan(offset);
   }
 
-  /** Make the points fill a share of the view. */
+  /** Make the points fill a share of the view that is left under the toolbar. */
   frame(points, share) {
     const ends = (direction) => {
       const along = points.map((point) => dot(point, direction));
       return [along.reduce((a, b) => Math.min(a, b)), along.reduce((a, b) => Math.max(a, b))];
     };
     const [[left, right], [low, high]] = this.axes.slice(0, 2).map(ends), heights = ends([0, 0, 1]);
-    this.scale = share * Math.min(this.width / Math.max(right - left, 1), this.height / Math.max(high - low, 1));
+    this.scale = share * Math.min(this.width / Math.max(right - left, 1), Math.max(this.height - TOOLBAR, 1) / Math.max(high - low, 1));
     const [across, up, eye] = this.axes;
-    const middle = add(across.map((value) => (value * (left + right)) / 2), up, (low + high) / 2);
+    const middle = add(across.map((value) => (value * (left + right)) / 2), up, (low + high + TOOLBAR / this.scale) / 2);
     this.target = add(middle, eye, ((heights[0] + heights[1]) / 2 - middle[2]) / eye[2]);
   }
 }

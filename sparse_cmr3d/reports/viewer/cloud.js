@@ -3,7 +3,7 @@
 import { corners, dot, volume } from "geometry";
 import { Grid, SIDES } from "grid";
 
-export const BOXED = 16; // a point's flags: this, or a bit for each side from which it is a near wall
+export const BOXED = 16; // a point's flags: this, and a bit for each side from which it is a near wall
 const KNEE = 0.3; // metres: walls are cut down to this height
 const HIGHEST_CUT = 2.2;
 const SAMPLE = 20_000; // points come in a random order, so the first ones stand for all
@@ -69,6 +69,7 @@ class Cloud {
     for (let i = 0; i < this.count; i++) marks[4 * i + 3] = this.walls[i];
     for (const { box, color } of boxes.toSorted((a, b) => volume(b.box) - volume(a.box))) {
       const cos = Math.cos(box[6]), sin = Math.sin(box[6]);
+      const tall = box[2] + box[5] / 2 > this.floor + 1.4; // so it hides the room like a wall
       this.grid.visit(corners(box), (i) => {
         const x = positions[3 * i] - box[0], y = positions[3 * i + 1] - box[1], z = positions[3 * i + 2] - box[2];
         const beyond = Math.max(
@@ -78,7 +79,7 @@ class Cloud {
         );
         if (beyond > 0.01) return;
         marks.set(color, 4 * i);
-        marks[4 * i + 3] = BOXED;
+        marks[4 * i + 3] = BOXED | (tall ? this.walls[i] : 0);
       });
     }
   }
@@ -93,7 +94,7 @@ class Cloud {
       const across = x * right[0] + y * right[1], along = x * up[0] + y * up[1] + z * up[2];
       if (Math.abs(across) > reach || Math.abs(along) > reach) continue;
       const flags = marks[4 * i + 3], distance = Math.hypot(across, along);
-      if (flags !== BOXED && (flags & hiding.sides || positions[3 * i + 2] > hiding.above)) continue;
+      if (flags & hiding.sides || (!(flags & BOXED) && positions[3 * i + 2] > hiding.above)) continue;
       // The foremost of the points under the pointer; failing those, the closest beside it.
       const cost = distance <= drawn ? -dot([x, y, z], eye) : 1e6 + distance;
       if (cost < lowest) [best, lowest] = [i, cost];

@@ -25,8 +25,8 @@ export const corners = (box) => [-1, 1].flatMap((z) => RING.map(([x, y]) => plac
 
 const toOwn = (box, point) => rotate(add(point, box, -1), -box[6]);
 
-export function contains(box, point) {
-  return toOwn(box, point).every((value, axis) => Math.abs(value) <= box[3 + axis] / 2);
+export function contains(box, point, margin = 0) {
+  return toOwn(box, point).every((value, axis) => Math.abs(value) <= box[3 + axis] / 2 + margin);
 }
 
 /** Whether the line through a point passes through the box, grown by a margin. */

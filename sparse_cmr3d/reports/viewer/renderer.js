@@ -14,10 +14,11 @@ const POINTS = [`
   out vec3 color;
   void main() {
     int flags = int(255. * mark.a + .5);
-    bool boxed = flags == ${BOXED};
-    bool hidden = !boxed && ((flags & int(sides)) != 0 || position.z > above);
+    bool boxed = (flags & ${BOXED}) != 0, near = (flags & int(sides)) != 0;
+    // A door or a curtain in a near wall is drawn as a veil.
+    bool hidden = boxed ? near && gl_VertexID % 3 != 0 : near || position.z > above;
     gl_Position = hidden ? vec4(2, 2, 2, 1) : vec4((position - target) * axes * scale, 1);
-    gl_PointSize = size;
+    gl_PointSize = near ? max(size / 3., 1.) : size;
     // Grey, so that the only colours are those of the classes.
     float grey = .93 - .3 * sqrt(clamp((position.z - ground) / 2.2, 0., 1.));
     grey = mix(grey, .3 * grey + .3 + .42 * dot(own, vec3(.3, .55, .15)), hasColors);
@@ -42,7 +43,7 @@ const SHADOWS = [`
   void main() {
     vec4 around = vec4(depth(vec2(1, 0)), depth(vec2(-1, 0)), depth(vec2(0, 1)), depth(vec2(0, -1)));
     float here = depth(vec2(0));
-    float shadow = here < ${DEPTH}. ? dot(clamp(here - around, 0., .2), vec4(.8)) : 0.;
+    float shadow = here < ${DEPTH}. ? dot(sqrt(clamp(here - around, 0., .2)), vec4(.4)) : 0.;
     result = vec4(texelFetch(colors, ivec2(gl_FragCoord.xy), 0).rgb * exp(-shadow), 1);
   }`];
 

@@ -72,6 +72,13 @@ export class Viewer {
     this.resize();
   }
 
+  close() {
+    Object.assign(this, { cloud: null, objects: [], listed: [], shown: [] });
+    $("storeys").replaceChildren();
+    $("facts").textContent = "";
+    delete document.body.dataset.ready;
+  }
+
   colorOf(label) {
     if (!this.classes.includes(label)) this.classes.push(label);
     return this.palette[this.classes.indexOf(label) % this.palette.length];
@@ -191,13 +198,14 @@ export class Viewer {
   resize() {
     const { clientWidth, clientHeight } = $("boxes");
     Object.assign(this.camera, { width: Math.max(clientWidth, 1), height: Math.max(clientHeight, 1) });
-    if (this.cloud && !this.moved) this.frameAll();
+    if (!this.moved) this.frameAll();
     this.redraw(true);
   }
 
   frameAll() {
+    if (!this.cloud) return;
     const points = [...this.cloud.outline(), ...this.shown.flatMap(({ box }) => corners(box))];
-    if (points.length) this.camera.frame(points, 0.86);
+    if (points.length) this.camera.frame(points, 0.9);
     this.moved = false;
     this.redraw(true);
   }

@@ -1,0 +1,80 @@
+"""``sparse-cmr3d review``."""
+
+import webbrowser
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+from sparse_cmr3d.errors import InputError, check_fraction
+from sparse_cmr3d.io.read import find_scans, is_output
+from sparse_cmr3d.reports.style import plural
+from sparse_cmr3d.structures.frame import UPS, parse_units
+
+MAYBE_NOTES = (".txt", ".csv")
+
+
+def run(arguments: list[str]) -> int:
+    options = _parse(arguments)
+    scans = _gather(options.scans)
+
+    from sparse_cmr3d.inference.detector import Detector
+    from sparse_cmr3d.review.server import serve
+    from sparse_cmr3d.review.session import Session
+
+    detector = Detector.load(options.checkpoint, options.device)
+    session = Session(
+        scans, detector, options.threshold, options.up, options.units, options.columns
+    )
+    server, address = serve(session, options.port)
+    print(f"Review {plural(len(scans), 'scan')} at {address}")
+    print("Each edit is saved beside its scan. Press Ctrl-C when you are done.", flush=True)
+    if options.browser:
+        Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        server.serve_forever()
+    session.close()
+    return 0
+
+
+def _parse(arguments: list[str]) -> Namespace:
+    parser = ArgumentParser(
+        "sparse-cmr3d review",
+        description="Correct the labels of scans, or the model's detections, in a browser. "
+        "Those of room.ply are saved as room.json beside it.",
+    )
+    add = parser.add_argument
+    add("scans", nargs="+", type=Path, metavar="SCAN", help="a file, or a folder of them")
+    add("--port", type=int, default=0, metavar="N", help="default: any that is free")
+    add("--no-browser", dest="browser", action="store_false", help="only print the address")
+    add("--checkpoint", default="pretrained", metavar="FILE", help="default: the built-in model")
+    add("--threshold", type=float, metavar="T", help="0 to 1; default: the model's own")
+    add("--up", choices=UPS, help="the axis that points up; default: the labels', or estimated")
+    add("--units", help="as for detect; default: the labels', or estimated")
+    add("--columns", type=int, metavar="N", help="as for detect")
+    add("--device", default="auto", help="cpu, cuda, cuda:1, ...; default: a GPU if there is one")
+    # argparse would take the value of `--up -y` for an option.
+    joined = "\0".join(arguments).replace("--up\0-", "--up=-")
+    options = parser.parse_intermixed_args(joined.split("\0") if arguments else [])
+    if options.threshold is not None:
+        check_fraction(options.threshold, "--threshold")
+    if not 0 <= options.port < 1 << 16:
+        raise InputError(f"--port is a number from 0 to 65535, not {options.port}")
+    options.units = options.units and parse_units(options.units)
+    return options
+
+
+def _gather(sources: list[Path]) -> list[Path]:
+    """Each scan once. A text file named like another scan is taken for notes on it."""
+    scans: dict[Path, Path] = {}
+    for source in sources:
+        if not source.exists():
+            raise InputError(f"{source}: no such file")
+        for path in find_scans(source) if source.is_dir() else [source]:
+            if not is_output(path):
+                scans.setdefault(path.resolve(), path)
+    if not scans:
+        raise InputError(f"{sources[0]}: holds no scans")
+    notes = {path for path in scans.values() if path.suffix.lower() in MAYBE_NOTES}
+    stems = {path.with_suffix("") for path in scans.values() if path not in notes}
+    return [p for p in scans.values() if p not in notes or p.with_suffix("") not in stems]

@@ -1,0 +1,1 @@
+"""Correcting the boxes of scans in a browser."""
