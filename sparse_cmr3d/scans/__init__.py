@@ -1,1 +1,1 @@
-"""From what a scanner wrote to what a model expects: reading, finding the frame, levelling."""
+"""From what a scanner wrote to what a model expects: the frame, storeys, rooms and tiles."""

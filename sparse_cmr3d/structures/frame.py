@@ -31,7 +31,14 @@ FREE = "free"  # in place of units: the scan has no true scale, so estimate one
 
 def nearest_axis(direction: np.ndarray) -> str:
     """The name in `UPS` of the axis nearest to a (3,) direction."""
-    return max(UPS, key=lambda name: direction @ UPS[name])
+    axis = np.abs(direction).argmax()
+    return "-" * bool(direction[axis] < 0) + "xyz"[axis]
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of two (3,) vectors, in a tenth of the time that `np.cross` takes."""
+    (x, y, z), (u, v, w) = a.tolist(), b.tolist()
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
 
 
 def metres(units: Units) -> float:
@@ -47,7 +54,8 @@ def metres(units: Units) -> float:
 
 def units_of(scale: float) -> Units:
     """The name of the unit that is this many metres long; failing that, the number."""
-    return next((name for name in UNITS if math.isclose(UNITS[name], scale)), float(scale))
+    names = (name for name in UNITS if math.isclose(UNITS[name], scale, rel_tol=1e-5))
+    return next(names, float(scale))
 
 
 def in_units(units: Units) -> str:
@@ -74,13 +82,14 @@ class Frame:
     origin: Vector = (0.0, 0.0, 0.0)  # the model's origin, in the file's coordinates
     turn: float = 0.0  # the yaw of the walls in the file
     vertical: Vector | None = None  # in a tilted scan, the true up; `up` is the axis nearest to it
-    height_units: Units | None = None  # those of the `up` axis, if it has its own
+    axis_scales: Vector | None = None  # metres to a unit of each of the file's axes, if they differ
     scale_estimated: bool = False  # no standard unit fitted, so `units` is an estimate
 
     def __post_init__(self) -> None:
         if not isinstance(self.up, str) or self.up not in UPS:
             raise InputError(f"up is {self.up!r}: choose from {', '.join(UPS)}")
-        metres(self.units), metres(self.height_units or self.units)
+        for units in self.units, *(self.axis_scales or ()):
+            metres(units)
 
     @property
     def scale(self) -> float:
@@ -90,12 +99,13 @@ class Frame:
     @property
     def box_scales(self) -> np.ndarray:
         """(3,): metres to a unit of a box's first, second and height."""
-        return np.array([self.scale, self.scale, metres(self.height_units or self.units)])
+        height = self.axis_scales["xyz".index(self.up[-1])] if self.axis_scales else self.scale
+        return np.array([self.scale, self.scale, height])
 
     @property
     def matrix(self) -> np.ndarray:
         """(3, 3): takes a column of offsets in the file to the model's."""
-        return self.axes * np.where(UPS[self.up], self.box_scales[2], self.scale)
+        return self.axes * np.array(self.axis_scales or self.scale)
 
     @property
     def tilt(self) -> float:
@@ -112,8 +122,8 @@ class Frame:
             vertical = np.divide(self.vertical, np.linalg.norm(self.vertical))
             first -= (up + vertical) * (first @ vertical) / (1 + up @ vertical)
             up = vertical
-        x = math.cos(self.turn) * first + math.sin(self.turn) * np.cross(up, first)
-        return np.stack([x, np.cross(up, x), up])
+        x = math.cos(self.turn) * first + math.sin(self.turn) * cross(up, first)
+        return np.array([x, cross(up, x), up])
 
     def to_model(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) in the file -> (..., 3) float64."""
@@ -139,15 +149,15 @@ class Frame:
             "up": self.up,
             "vertical": self.vertical,
             "units": self.units,
-            "height_units": self.height_units,
+            "axis_scales": self.axis_scales,
             "scale_estimated": self.scale_estimated,
         }
         return {key: value for key, value in facts.items() if value}
 
     def __str__(self) -> str:
         facts = [f"{self.up} up", in_units(self.units) + " (estimated)" * self.scale_estimated]
-        if self.height_units:
-            facts.append(f"heights {in_units(self.height_units)}")
+        if (height := self.box_scales[2]) != self.scale:
+            facts.append(f"heights {in_units(units_of(height))}")
         if self.vertical is None:
             facts.append(f"floor at {self.up[-1]} = {self.origin['xyz'.index(self.up[-1])]:z.2f}")
         else:
