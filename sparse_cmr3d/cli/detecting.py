@@ -5,6 +5,7 @@ helper processes, which need no torch, read the first scan and save them all. Ea
 what it needs, in whichever process it runs.
 """
 
+import gc
 import json
 import os
 from argparse import Namespace
@@ -121,6 +122,7 @@ def _get_ready_to_save() -> None:
         import_module(f"sparse_cmr3d.{module}")
     import_module("sparse_cmr3d.reports.canvas").load_fonts()
     import_module("sparse_cmr3d.reports.picture")
+    gc.collect(0)
 
 
 def _start_saving(
@@ -142,6 +144,7 @@ def _save(found: "Found", place: "Place", cloud: bool, labelcloud: bool) -> Save
     from sparse_cmr3d.reports.tables import counts_table
 
     assert place.scan is not None
+    gc.collect(0)  # the last scan's figures: large, and held by cycles
     first, *others = save_at(found, place, cloud, labelcloud)
     scan, title = found.search.scan, place.scan.name
     facts = plural(scan.read, "point")

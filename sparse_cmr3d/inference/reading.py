@@ -52,7 +52,7 @@ class Reader:
         else:
             name = str(source)
         try:
-            scan = None if path is None else read_scan(path, *filter(None, [self.columns]))
+            scan = None if path is None else read_scan(path, self.columns)
             with naming(name):
                 scan = scan or _scan_of(source)
                 levelled = prepare(scan, self.up, self.units, self.voxel, progress)

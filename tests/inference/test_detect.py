@@ -209,6 +209,20 @@ def test_a_labelled_cloud_and_labelclouds_form_agree_with_the_json(tmp_path, lum
     assert content(out / "labelcloud/_classes.json")["classes"][1]["name"] == "seat"
 
 
+def test_a_raw_file_takes_its_columns(tmp_path, lumps, no_pictures):
+    np.pad(room(), [(0, 0), (0, 2)]).astype("<f4").tofile(scan := tmp_path / "a.bin")
+    assert detect(scan, "--out", tmp_path, "--columns", 5) == 0
+    assert content(tmp_path / "a.json")["counts"] == {"seat": 3, "table": 1}
+    assert detect(scan, "--out", tmp_path, "--columns", 2) == 1
+
+
+def test_an_estimated_scale_is_said_to_be_one(tmp_path, lumps, no_pictures, capsys):
+    scan = save_ply(tmp_path / "a.ply", room() * 7)
+    assert detect(scan, "--out", tmp_path, "--up", "z", "--units", "free") == 0
+    assert "(estimated)" in capsys.readouterr().out.splitlines()[0]
+    assert content(tmp_path / "a.json")["scale_estimated"] is True
+
+
 def test_a_building_gets_an_inventory(tmp_path, lumps, capsys):
     points = np.vstack([room(seed=n) + np.array([0, 0, 2.8 * n]) for n in range(2)])
     scan = save_ply(tmp_path / "a.ply", points)
