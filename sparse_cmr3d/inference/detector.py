@@ -67,7 +67,7 @@ class Detector:
     ) -> Found: ...
     @overload
     def __call__(self, scan: Iterable[Source], *args: Any, **kwargs: Any) -> list[Found]: ...
-    def __call__(  # type: ignore[misc]
+    def __call__(
         self,
         scan: Any,
         threshold: float | None = None,

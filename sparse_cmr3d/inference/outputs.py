@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.found import Found
 from sparse_cmr3d.io import labelcloud
@@ -102,7 +104,7 @@ def save(found: Found, folder: Path, name: str | None, cloud: bool, labelcloud: 
     if name is not None and (not name or Path(name).name != name):
         raise InputError(f"name is the stem of the files' names, not {name!r}")
     if found.search.path is None:
-        digest = hashlib.sha256(found.search.scan.scan.points).hexdigest()
+        digest = hashlib.sha256(found.search.scan.scan.points.data).hexdigest()
         first = Place(None, folder, "scan", f"detect {digest}")
     else:
         first = _first_choice(found.search.path, folder)
@@ -145,18 +147,22 @@ def _writers(found: Found, place: Place) -> Writers:
         content["scan"] = place.scan.name if place.beside else str(place.scan.resolve())
     floors = [storey.height for storey in found.search.building.storeys]
     points, colors = finer(scan)
-    shown = {"points": points, "colors": colors, "title": _title(place)}
-    places = {"floors": floors, "storeys": found.storeys, "rooms": found.rooms}
-    lowest = {"found": levelled.select(found.storeys == 0)}
-    if len(floors) > 1:
-        below = points[:, 2] < floors[1] - 0.3
-        lowest |= {"points": points[below], "colors": None if colors is None else colors[below]}
-        lowest |= {"title": f"{_title(place)}, storey 0"}
+    title, storeys, rooms = _title(place), found.storeys, found.rooms
+
+    def picture(path: Path) -> None:
+        """Of the lowest storey."""
+        rows = points[:, 2] < (floors[1] - 0.3 if len(floors) > 1 else np.inf)
+        name = title + ", storey 0" * (len(floors) > 1)
+        own = None if colors is None else colors[rows]
+        save_picture(path, points[rows], levelled.select(storeys == 0), name, own)
+
     writers = (
-        partial(write_json, content=content),
-        partial(save_picture, **shown | lowest),
-        partial(save_page, found=levelled, **shown, **places),
-        partial(save_boxes_ply, corners=found.corners(), found=levelled),
+        lambda path: write_json(path, content),
+        picture,
+        lambda path: save_page(
+            path, points, levelled, title, colors, floors=floors, storeys=storeys, rooms=rooms
+        ),
+        lambda path: save_boxes_ply(path, found.corners(), levelled),
     )
     return dict(zip(map(place.file, ALWAYS), writers, strict=True))
 

@@ -40,7 +40,7 @@ def lumps(monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(picture, "save_picture", lambda path, **_: path.write_bytes(b"a picture"))
+    monkeypatch.setattr(picture, "save_picture", lambda path, *_: path.write_bytes(b"a picture"))
 
 
 def test_every_output_is_written_in_the_scans_frame(tmp_path, lumps, capsys, monkeypatch):
@@ -160,7 +160,7 @@ def test_long_names_work(tmp_path, lumps, no_pictures, capsys):
 
 
 def test_a_full_disk_is_one_line_and_loses_nothing(tmp_path, lumps, monkeypatch, capsys):
-    def full(path, **_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(picture, "save_picture", full)
