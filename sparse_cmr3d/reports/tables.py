@@ -69,28 +69,35 @@ def metrics_table(metrics: Mapping[str, Any]) -> Group:
             table.add_row(_text(name), "absent", style="dim")
         else:
             objects += figures["objects"]
-            table.add_row(_text(name), f"{figures['objects']:,}", *_numbers(figures, list(MEANS)))
+            table.add_row(
+                _text(name), f"{figures['objects']:,}", *format_figures(figures, list(MEANS))
+            )
     means = list(MEANS.values())
     table.add_row()
-    table.add_row("mean", f"{objects:,}", *_numbers(metrics, means), style="bold")
+    table.add_row("mean", f"{objects:,}", *format_figures(metrics, means), style="bold")
     if len(metrics["per_stage"]) > 1:
         for name, figures in metrics["per_stage"].items():
-            table.add_row(f"  {name}", "", *_numbers(figures, means))
+            table.add_row(f"  {name}", "", *format_figures(figures, means))
+    notes = (_text(note, "dim") for note in metrics_notes(metrics))
+    return Group(_text(metrics["data"], "bold"), table, *notes)
 
+
+def metrics_notes(metrics: Mapping[str, Any]) -> list[str]:
+    """What a reader of the figures needs to know about them."""
     protocol = metrics["protocol"]
     notes = [
         f"{plural(metrics['scenes'], 'scene')}; "
         + (f"{protocol['name']} protocol" if protocol else "boxes scored as listed")
-        + f"; counted above objectness {metrics['threshold']:g}."
+        + f"; counted above a score of {metrics['threshold']:g}."
     ]
     if unknown := metrics["classes_not_in_model"]:
         notes.append(f"The model cannot find: {', '.join(unknown)}.")
     if unlabelled := metrics["classes_not_in_data"]:
         notes.append(f"Not classes of the data, so not scored: {', '.join(unlabelled)}.")
-    return Group(_text(metrics["data"], "bold"), table, *(_text(note, "dim") for note in notes))
+    return notes
 
 
-def _numbers(figures: Mapping[str, float | None], keys: Sequence[str]) -> list[str]:
+def format_figures(figures: Mapping[str, float | None], keys: Sequence[str]) -> list[str]:
     return [
         "-" if figures[key] is None else format(figures[key], ".1f" if "@" in key else ".2f")
         for key in keys
