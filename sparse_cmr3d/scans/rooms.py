@@ -20,7 +20,8 @@ SPECK = 3  # so few on their own are a lamp or a plant, and no wall
 CELL, SLICE = 0.08, 0.1
 LOW = 0.7  # a room's floor, or its beds and seats, are seen under this height
 LOW_WALL = 1.1  # what ends lower is furniture, however little of the walls was scanned
-DOOR, LINTEL = 2.2, 2.35  # a lintel, unlike a beam, spans from under one to over the other
+DOOR = 2.2  # a lintel starts lower, and a beam higher
+WARDROBE = 2.35  # what ends lower, under a ceiling that it does not reach, is furniture
 HIGH_WALL = 2.7  # higher walls count as this high
 RAGGED = 0.45  # a wall's scanned top may be this much lower than those around it
 AROUND = 7.0  # the side of the square that is looked at for this
@@ -80,9 +81,8 @@ def find_rooms(points: np.ndarray, first: int = 0) -> FloorPlan:
     order = np.full(regions.max() + 1, -1)
     order[found[numbers.argsort()]] = first + np.arange(len(found))
 
-    # A lintel parts two rooms, but is not drawn. A wall at the scan's edge is, however low.
+    # A lintel parts two rooms, but is not drawn.
     walls = barriers & (_slices(columns, 0.3, 1.9) >= 3)
-    walls |= upright & ndimage.maximum_filter(~scanned, 5)
     return FloorPlan(raster, order[regions], walls, range(first, first + max(1, len(found))))
 
 
@@ -99,9 +99,10 @@ def _slices(columns: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells of walls and lintels, and of all upright surfaces that rise above low furniture."""
-    # The top of three slices in a row: a ceiling, level or sloping, fills two at most.
-    tops = np.frexp(columns & columns << 1 & columns << 2)[1] * np.float32(SLICE)
-    upright = (tops > LOW_WALL) & (_slices(columns, 0, DOOR) >= 2)
+    # The highest of three slices in a row: a ceiling, level or sloping, fills two at most.
+    rising = columns & columns << 1 & columns << 2
+    tops = np.frexp(rising)[1] * np.float32(SLICE)
+    upright = _slices(rising, LOW_WALL, DOOR + 2 * SLICE) > 0
 
     def mean_top(mask: np.ndarray) -> np.ndarray:
         total, count = (
@@ -112,8 +113,12 @@ def _barriers(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     # Of what stands upright, walls are the higher part. They leave no gap under a ceiling.
     usual = mean_top(upright & (tops > mean_top(upright) - SLICE / 10))
-    has_gap = (np.frexp(columns)[1] * SLICE - tops > 2.5 * SLICE) & (tops < LINTEL)
-    return without_specks(upright & (tops > usual - RAGGED) & ~has_gap, SPECK), upright
+    has_gap = (np.frexp(columns)[1] * SLICE - tops > 2.5 * SLICE) & (tops < WARDROBE)
+    is_high = (tops > usual - RAGGED) & ~has_gap
+    # However low, a surface is a wall if the scan ends at it.
+    unseen = ndimage.label(columns == 0)[0]
+    is_outer = ndimage.maximum_filter(unseen == unseen[0, 0], 5)
+    return without_specks(upright & (is_high | is_outer), SPECK), upright
 
 
 def _scanned(occupied: np.ndarray, gap: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy.optimize import linear_sum_assignment
 
 from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.data.rooms.buildings import Buildings
@@ -40,16 +39,22 @@ def test_no_two_rooms_overlap(simulated):
 
 
 def test_storeys_and_rooms_are_recovered(simulated):
-    scene, storeys, rooms, spaces = simulated
+    scene, storeys, _, spaces = simulated
     building = Building(scene.points)
     np.testing.assert_array_equal(building.storeys_of(scene.boxes), storeys)
     assert [storey.level.max() for storey in building.storeys] == [1, 1]
     assert abs(building.room_count - len(spaces)) <= 2
+    everything = np.arange(len(storeys))
+    assert simulated.in_right_room(everything, building.rooms_of(scene.boxes)).mean() > 0.95
 
-    single = rooms[:, 0] == rooms[:, 1]
-    shared = np.zeros((len(spaces), building.room_count))
-    np.add.at(shared, (rooms[single, 0], building.rooms_of(scene.boxes[single])), 1)
-    assert shared[linear_sum_assignment(-shared)].sum() > 0.95 * single.sum()
+
+def test_merged_and_split_rooms_are_counted_as_wrong(simulated):
+    own = simulated.rooms[:, 0]
+    objects = np.flatnonzero(own == simulated.rooms[:, 1])
+    sizes = np.bincount(own[objects])
+    assert simulated.in_right_room(objects, own[objects] + 5).all()
+    assert simulated.in_right_room(objects, 0 * objects).sum() == sizes.max()
+    assert simulated.in_right_room(objects, objects).sum() == np.count_nonzero(sizes)
 
 
 def test_a_flat_depends_on_its_seed_alone(buildings):

@@ -41,6 +41,9 @@ ONE_ROOM = {
     "a library": library,
     "a pillar": lambda: standing(room(0, 0, 9, 3), 4.2, 1.25, 4.7, 1.75, 0, 2.6),
     "a beam": lambda: scan(room(0, 0, 8, 4), block(4, 0, 4.3, 4, 2.25, 2.6)),
+    "a beam over desks": lambda: scan(
+        standing(room(0, 0, 8, 4), 3.7, 0, 4.6, 3.2, 0, 0.75), block(4, 0, 4.3, 4, 2.25, 2.6)
+    ),
     "an L": lambda: scan(
         without(room(0, 0, 8, 7), 3, -1, 9, 4), wall(3, 0, 3, 4, 0, 2.6), wall(3, 4, 8, 4, 0, 2.6)
     ),
@@ -59,6 +62,12 @@ def test_one_room_stays_whole(name):
     building = Building(scan(ONE_ROOM[name]()))
     assert building.room_count == 1
     assert building.rooms_of(boxes_at((1, 1, 0.4), (50, 50, 0.4))).tolist() == [0, 0]
+
+
+def test_a_low_scan_beside_a_tall_one_is_its_own_room():
+    low = room(5.15, 0, 10, 4, height=1.4, ceiling=False)
+    beyond = room(10.35, 0, 12.5, 4, height=1.4, ceiling=False)
+    assert Building(scan(room(), low, beyond, room(12.65, 0, 17, 4))).room_count == 4
 
 
 def test_a_lavatory_is_a_room():

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from sparse_cmr3d.data.rooms.buildings import scanning
 from sparse_cmr3d.data.rooms.buildings.furnishing import Group, furnish, groups_in
@@ -23,6 +24,18 @@ class SimulatedBuilding(NamedTuple):
     storeys: np.ndarray  # (K,) each object's
     rooms: np.ndarray  # (K, 2): its room twice or, for a door, the rooms on both sides
     spaces: list[Space]  # the rooms
+
+    def in_right_room(self, objects: np.ndarray, rooms: np.ndarray) -> np.ndarray:
+        """(M,) whether ``objects``, given by index, are right in the ``rooms`` found for them.
+
+        Found and true rooms are paired one to one, so a room split or merged counts against it.
+        """
+        true = self.rooms[objects]
+        shared = np.zeros((rooms.max(initial=0) + 1, len(self.spaces)))
+        np.add.at(shared, (rooms[:, None], true), 1)
+        paired = np.full(len(shared), -1)
+        paired.put(*linear_sum_assignment(shared, maximize=True))
+        return (paired[rooms, None] == true).any(1)
 
 
 class Buildings:
