@@ -51,7 +51,7 @@ def draw_plan(inventory: Inventory, building: Building, storey: int, title: str)
     _draw_objects(axes, view, found)
     _label_objects(view, found, inventory.ids[own], _label_rooms(view, plan, found))
     view.draw_ruler()
-    _legend(axes, found, right - MARGIN - LEGEND_WIDTH, top - HEADER - LEGEND_ROW)
+    _legend(figure, axes, found, right - MARGIN - LEGEND_WIDTH, top - HEADER - LEGEND_ROW)
 
     facts = [
         f"floor at {building.storeys[storey].height:z.2f} m",
@@ -166,8 +166,8 @@ def _label_objects(view: View, found: Detections, ids: np.ndarray, taken: np.nda
                 break
 
 
-def _legend(axes: Axes, found: Detections, left: float, top: float) -> None:
-    figure, right = axes.get_figure(root=True), left + LEGEND_WIDTH
+def _legend(figure: Figure, axes: Axes, found: Detections, left: float, top: float) -> None:
+    right = left + LEGEND_WIDTH
     colors = dict(zip(found.classes, class_colors(len(found.classes)), strict=True))
     y = top
     for name, count in found.counts().items():
