@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.io.labels import objects_of
+from sparse_cmr3d.io.labels import decimals, objects_of
 from sparse_cmr3d.reports.style import plural, printable
 from sparse_cmr3d.scans.building import Building
 from sparse_cmr3d.scans.level import Levelled
@@ -135,7 +135,8 @@ class Found(Listed):
         path, dropped = self.search.path, self.search.scan.dropped
         header: dict[str, Any] = {} if path is None else {"scan": str(path)}
         header |= {"points": self.points} | ({"dropped": dropped} if dropped else {})
-        places = zip(objects_of(self), self.storeys.tolist(), self.rooms.tolist(), strict=True)
+        entries = objects_of(self, self.frame)
+        places = zip(entries, self.storeys.tolist(), self.rooms.tolist(), strict=True)
         objects = [entry | {"storey": storey, "room": room} for entry, storey, room in places]
         return header | self.frame.to_dict() | {"objects": objects, "counts": self.counts()}
 
@@ -177,7 +178,7 @@ class Found(Listed):
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {printable(name)}" for name, count in self.counts().items())
         title = f"{plural(len(self), 'object')}{': ' * bool(counts)}{counts}"
-        digits = max(0, 2 + round(np.log10(self.frame.scale)))  # to a centimetre
+        digits = decimals(self.frame, 0.01)
         table = [["id", "class", "score", "x", "y", "z", "dx", "dy", "dz", "yaw"]]
         for row, label in enumerate(self.labels[:MOST_PRINTED]):
             *lengths, yaw = self.boxes[row]

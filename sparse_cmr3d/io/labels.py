@@ -246,14 +246,14 @@ def write_detections(
     ``extra`` holds more top-level keys.
     """
     frame = frame or Frame()
-    objects = objects_of(replace(found, boxes=frame.boxes_to_file(found.boxes)), full)
+    objects = objects_of(replace(found, boxes=frame.boxes_to_file(found.boxes)), frame, full)
     counted = found if threshold is None else found.select(found.objectness > threshold)
     header = {"points": int(points)} | frame.to_dict() | (extra or {})
     write_json(path, header | {"objects": objects, "counts": counted.counts()})
 
 
-def objects_of(found: Detections, full: bool = False) -> list[dict[str, Any]]:
-    """The JSON form of each object, whose score is its objectness.
+def objects_of(found: Detections, frame: Frame, full: bool = False) -> list[dict[str, Any]]:
+    """The JSON form of each object in the file's frame, whose score is its objectness.
 
     In ``full``, nothing is rounded, the score is the ranking score, and all the others are added.
     """
@@ -261,8 +261,7 @@ def objects_of(found: Detections, full: bool = False) -> list[dict[str, Any]]:
     scores = (found.class_scores.max(1) if full else found.objectness).astype(float)
     if not full:
         boxes[:, 6] -= math.tau * (boxes[:, 6] / math.tau).round()
-        # In degrees of longitude, or at a scale of its own, a scan's unit can be any length.
-        digits = 5 if boxes[:, 3:6].max(initial=1e-9) > 0.1 else 12
+        digits = max(5, decimals(frame, 1e-5))
         boxes, scores = boxes.round(digits) + 0.0, scores.round(4)
     objects = []
     for row, (label, box) in enumerate(zip(found.labels, boxes.tolist(), strict=True)):
@@ -273,6 +272,11 @@ def objects_of(found: Detections, full: bool = False) -> list[dict[str, Any]]:
             objects[-1]["objectness"] = float(found.objectness[row])
             objects[-1]["class_scores"] = dict(zip(found.classes, every, strict=True))
     return objects
+
+
+def decimals(frame: Frame, metres: float) -> int:
+    """How many it takes to show this length. A unit may be as long as a degree of latitude."""
+    return max(0, round(math.log10(max(frame.axis_scales or [frame.scale]) / metres)))
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -40,6 +40,13 @@ def test_a_written_box_means_what_the_docs_say(tmp_path, up, tilt):
     assert again.labels.tolist() == [0, 1]
 
 
+def test_a_box_in_longitude_and_latitude_keeps_its_place(tmp_path):
+    frame = Frame(origin=(8.5, 47.4, 400), axis_scales=(75_000, 111_000, 1))
+    write_detections(tmp_path / "a.json", FOUND, points=9, frame=frame)
+    again = read_record(tmp_path / "a.json").detections(CLASSES, frame)
+    np.testing.assert_allclose(again.boxes, FOUND.boxes, atol=1e-4)
+
+
 def test_a_full_record_comes_back_exactly(tmp_path):
     write_detections(tmp_path / "a.json", FOUND, points=9, frame=None, full=True, threshold=0.5)
     again = read_record(tmp_path / "a.json").detections(CLASSES, None)
