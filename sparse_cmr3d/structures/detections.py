@@ -18,6 +18,13 @@ class Prediction(NamedTuple):
     class_scores: "Tensor"  # (B, P, classes): the ranking score of the box as each class
 
 
+class Votes(NamedTuple):
+    """What each of a batch's V voxels says of the object that it lies on."""
+
+    rows: "Tensor"  # (V, 7): its position, that object's centre, and the chance that there is one
+    member: "Tensor"  # (B, V) bool: it lies in that scene
+
+
 @dataclass(frozen=True)
 class Detections:
     """The objects found in one scan."""

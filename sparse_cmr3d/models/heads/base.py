@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import nn
 
 from sparse_cmr3d.losses import Criterion
-from sparse_cmr3d.structures.detections import Prediction
+from sparse_cmr3d.structures.detections import Prediction, Votes
 from sparse_cmr3d.structures.features import Scale
 
 
@@ -41,6 +41,10 @@ class Head(nn.Module):
     def predictions(self, output: Any) -> list[Prediction]:
         """Scored boxes, one set for each stage of refinement. The last is the result."""
         raise NotImplementedError
+
+    def votes(self, output: Any) -> Votes | None:
+        """What tells an object's points from the rest of its box, if the head has learned that."""
+        return None
 
     def parts(self) -> dict[str, list[nn.Module]]:
         """The modules that a benchmark times, by name. Each runs once a scan."""

@@ -13,10 +13,11 @@ from sparse_cmr3d.models.layers.basic import Linear, Readout
 from sparse_cmr3d.ops import gather_rows
 from sparse_cmr3d.structures import box_code
 from sparse_cmr3d.structures.dense import DenseOutput, Segmentation
-from sparse_cmr3d.structures.detections import Prediction
+from sparse_cmr3d.structures.detections import Prediction, Votes
 from sparse_cmr3d.structures.features import Level
 
 PRIOR = 0.01  # of every class at every voxel, at the start of training
+TINY = 1e-20  # a proposal of no voxel still gets a finite box
 SLACK = 0.1  # metres, plus a quarter of a box's side: how far apart two centres may be and agree
 
 
@@ -90,14 +91,16 @@ class DenseHead(Head):
 
         agreement = _agreement(box_code.decode(code)) * real[..., None]
         support = agreement @ chance / self.nearest
-        weight = agreement * gather_rows(chance.mT.contiguous(), support.argmax(-1)) + _TINY
+        weight = agreement * gather_rows(chance.mT.contiguous(), support.argmax(-1)) + TINY
         boxes = box_code.decode(weight @ code / weight.sum(-1, keepdim=True))
         odds = (support / self.midpoint) ** self.steepness
         scores = odds / (1 + odds)
         return [Prediction(boxes, scores.amax(-1), scores)]
 
-
-_TINY = 1e-20  # a row of no voxel still gets a finite box
+    def votes(self, output: DenseOutput) -> Votes:
+        level, classes, center = output.segmentation
+        on_object = 1 - classes.softmax(1)[:, :1]
+        return Votes(torch.cat([level.position, center, on_object], 1), level.member)
 
 
 def _agreement(boxes: Tensor) -> Tensor:
