@@ -9,41 +9,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.config.compose import compose
-from sparse_cmr3d.data.classes import SCANNET_CLASSES, SUNRGBD_CLASSES
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.models.heads.voting.head import ORIENTED_BINS
 
-# By the width of the head's last layer: the classes, heading bins and points a scene.
-DATASETS = {
-    5 + 2 * bins + 5 * len(classes): (classes, bins, points)
-    for classes, bins, points in (
-        (SCANNET_CLASSES, 1, 40_000),
-        (SUNRGBD_CLASSES, ORIENTED_BINS, 20_000),
-    )
+# The size templates of VoteNet's SUN RGB-D models (Qi et al., 2019), which its code holds.
+SUNRGBD_MEAN_SIZES = {
+    "bed": (2.114256, 1.620300, 0.927272),
+    "table": (0.791118, 1.279516, 0.718182),
+    "sofa": (0.923508, 1.867419, 0.845495),
+    "chair": (0.591958, 0.552978, 0.827272),
+    "toilet": (0.699104, 0.454178, 0.756250),
+    "desk": (0.695190, 1.346299, 0.736364),
+    "dresser": (0.528526, 1.002642, 1.172878),
+    "night_stand": (0.500618, 0.632163, 0.683424),
+    "bookshelf": (0.404671, 1.071108, 1.688889),
+    "bathtub": (0.765840, 1.398258, 0.472728),
 }
 
 
-def convert_votenet(checkpoint: Path, mean_sizes: Path | None) -> ModelFile:
-    """The same network as ``model=votenet``. Its head may be named ``pnet`` or ``proposal``."""
+def read_votenet(checkpoint: Path) -> dict[str, Tensor]:
+    """The weights, named as in ``model=votenet``. The head may be ``pnet`` or ``proposal``."""
     source = _read_weights(checkpoint)
     try:
         weights = _rename(source)
-        classes, bins, points = DATASETS[len(weights["centers.head.2.weight"])]
     except KeyError:
         raise InputError(f"{checkpoint} is not a VoteNet for ScanNet or SUN RGB-D") from None
     if weights["backbone.towers.0.down.0.layers.0.linear.weight"].shape[1] != 4:
         raise InputError(f"{checkpoint}: only a VoteNet whose one feature is height can be read")
-    config = compose("model=votenet", f"input.points={points}")
-    model = ModelFile.create(config, classes, _read_sizes(mean_sizes, len(classes)), bins > 1)
-    try:
-        model.network.load_state_dict(
-            {k if k.startswith("backbone.") else f"head.{k}": v for k, v in weights.items()}
-        )
-    except RuntimeError:
-        raise InputError(f"{checkpoint}: its layers are not those of the usual VoteNet") from None
-    return model
+    return {k if k.startswith("backbone.") else f"head.{k}": v for k, v in weights.items()}
 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
@@ -60,12 +52,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
     }
 
 
-def _read_sizes(path: Path | None, classes: int) -> list[list[float]]:
-    if path is None:
-        raise InputError(
-            "a VoteNet checkpoint holds no size templates: give --mean-sizes, "
-            "such as VoteNet's scannet_means.npz"
-        )
+def read_mean_sizes(path: Path, classes: int) -> list[list[float]]:
     try:
         sizes = np.load(path)["arr_0"]
     except (ValueError, LookupError, EOFError, zipfile.BadZipFile):
