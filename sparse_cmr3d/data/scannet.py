@@ -1,21 +1,26 @@
-"""ScanNet v2: as downloaded, or as exported by VoteNet or mmdetection3d."""
+"""ScanNet v2: as downloaded, or as exported by VoteNet, mmdetection3d or Pointcept."""
 
 from pathlib import Path
 
-import numpy as np
-from rich.console import Console
-from rich.progress import track
-
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
+from sparse_cmr3d.data.layouts.base import StoredScenes, with_progress
+from sparse_cmr3d.data.layouts.mmdet3d import find_infos, open_scans, split_infos
+from sparse_cmr3d.data.layouts.pointcept import PointceptScan, find_pointcept
+from sparse_cmr3d.data.layouts.scannet import (
+    MESH,
+    NYU40_IDS,
+    VERTICES,
+    DownloadedScan,
+    ExportedScan,
+)
 from sparse_cmr3d.data.reading import existing_folder, parts_of, reading
-from sparse_cmr3d.data.scannet_layouts import MESH, VERTICES, DownloadedScan, ExportedScan
-from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
 
 LABEL_TABLE = "scannetv2-labels.combined.tsv"
+SPLIT_SIZES = {"train": 1201, "val": 312}
 
 
-class ScanNet(Scenes):
+class ScanNet(StoredScenes):
     """The scans of a split that are present under ``root``. Their files are checked at once."""
 
     classes = SCANNET_CLASSES
@@ -23,52 +28,59 @@ class ScanNet(Scenes):
 
     def __init__(self, root: str | Path, split: str) -> None:
         root = existing_folder(root)
+        size, note = sum(SPLIT_SIZES[part] for part in parts_of(split)), ""
         exported = _find(root, VERTICES, ("", "*/"))
         downloaded = _find(root, MESH, ("", "*/", "scans/*/"))
-        present = exported.keys() | downloaded.keys()
-        if not present:
+        if not exported and (pickles := find_infos(root, "scannet")):
+            self._scans = open_scans(split_infos(pickles, split), NYU40_IDS, white=255)
+        elif exported or downloaded:
+            size = self._open_listed(root, split, exported, downloaded)
+        elif any((parts := find_pointcept(root)).values()):
+            note = self._open_pointcept([p for part in parts_of(split) for p in parts[part]])
+        else:
             raise InputError(
-                f"{root}: no ScanNet scans here "
-                f"(looked for <id>{VERTICES} and scans/<id>/<id>{MESH})"
+                f"{root}: no ScanNet scans here (looked for <id>{VERTICES}, scans/<id>/<id>{MESH}, "
+                "scannet_infos_train.pkl and train/<id>/coord.npy)"
             )
-        listed = _listed(root, split, present)
-        names = sorted(listed & present)
-        if not names:
+        if not self._scans:
             raise InputError(
-                f"{root}: the {split} split is empty: it lists none of the {len(present):,} scans "
-                "here (split= and data.val_split= choose among train, val and all)"
+                f"{root}: the {split} split is empty: it lists none of the scans here "
+                "(split= and data.val_split= choose among train, val and all)"
             )
+        share = f"{len(self):,} of the split's {size:,}" if len(self) < size else f"{len(self):,}"
+        self.description = f"ScanNet v2 {split}, {share} scans{note}, in {root}"
 
-        console = Console(stderr=True)
+    def _open_listed(
+        self, root: Path, split: str, exported: dict[str, Path], downloaded: dict[str, Path]
+    ) -> int:
+        """Returns how many scans the split lists."""
+        present = exported.keys() | downloaded.keys()
+        listed = _listed(root, split, present)
         self._scans = [
             ExportedScan(exported[name], name)
             if name in exported
             else DownloadedScan(downloaded[name], name, _meta_file(root, LABEL_TABLE))
-            for name in track(
-                names,
-                "Reading ScanNet's labels",
-                console=console,
-                transient=True,
-                disable=not console.is_terminal,
-            )
+            for name in with_progress(sorted(listed & present))
         ]
-        share = "" if len(names) == len(listed) else f"{len(names):,} of the split's "
-        self.description = f"ScanNet v2 {split}, {share}{len(listed):,} scans, in {root}"
+        return len(listed)
 
-    def __len__(self) -> int:
-        return len(self._scans)
+    def _open_pointcept(self, paths: list[Path]) -> str:
+        """Returns what to say of scans whose alignment is not ScanNet's own."""
+        infos = {path: _info_file(path) for path in paths}
+        self._scans = [PointceptScan(path, infos[path]) for path in with_progress(paths)]
+        estimated = sum(info is None for info in infos.values())
+        return f" ({estimated:,} aligned by their walls, for want of <id>.txt)" * bool(estimated)
 
-    def __getitem__(self, index: int) -> Scene:
-        return self._scans[index].load()
 
-    def objects(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._scans[index].boxes.copy(), self._scans[index].labels.copy()
-
-    def name(self, index: int) -> str:
-        return self._scans[index].name
-
-    def frame(self, index: int) -> None:
-        return None
+def _info_file(scan: Path) -> Path | None:
+    """ScanNet's <id>.txt: with the scan, or in a scans/ folder beside or above train/ and val/."""
+    name, export = f"{scan.stem}.txt", scan.parent.parent
+    folders = [
+        scan,
+        scan.parent,
+        *(top / "scans" / scan.stem for top in (export, export.absolute().parent)),
+    ]
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 
 def _find(root: Path, suffix: str, depths: tuple[str, ...]) -> dict[str, Path]:

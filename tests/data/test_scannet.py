@@ -1,9 +1,11 @@
 import json
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from plyfile import PlyData, PlyElement
 
 from sparse_cmr3d.data.cache import cache_folder, cached
@@ -60,8 +62,64 @@ def download(root, name):
     (folder / f"{name}.txt").write_text(f"axisAlignment = {matrix}\ncolorHeight = 968\n")
 
 
+IDS = np.repeat([1, 2, 3, 4, 5, 0], 4)
+
+
+def final_export(root, name, old=False):
+    nyu40 = np.repeat([*(nyu40 for _, nyu40 in GROUPS), 0], 4)
+    arrays = {"points": np.c_[UNALIGNED, COLORS].astype("f4"), "instance_mask": IDS}
+    for folder, array in (arrays | {"semantic_mask": nyu40}).items():
+        (root / folder).mkdir(exist_ok=True)
+        array.tofile(root / folder / f"{name}.bin")
+    labels = np.array([2, 2, 4])
+    entry = {
+        f"pts_{kind}_mask_path": f"{kind}_mask/" * old + f"{name}.bin"
+        for kind in ("instance", "semantic")
+    }
+    if old:
+        entry["point_cloud"], entry["pts_path"] = {"num_features": 6}, f"points/{name}.bin"
+        entry["annos"] = {
+            "gt_boxes_upright_depth": BOXES,
+            "class": labels,
+            "axis_align_matrix": ALIGNMENT,
+        }
+    else:
+        entry["lidar_points"] = {"num_pts_feats": 6, "lidar_path": f"{name}.bin"}
+        entry["instances"] = [
+            {"bbox_3d": box.tolist(), "bbox_label_3d": label}
+            for box, label in zip([*BOXES, BOXES[0]], [*labels, -1], strict=True)
+        ]
+        entry["axis_align_matrix"] = ALIGNMENT.tolist()
+    infos = [entry] if old else {"metainfo": {}, "data_list": [entry]}
+    (root / "scannet_infos_train.pkl").write_bytes(pickle.dumps(infos, 2 if old else 5))
+
+
+def old_final_export(root, name):
+    final_export(root, name, old=True)
+
+
+def pointcept(root, name, old=False):
+    segments = np.repeat([0, 4, -1, 4, 6, -1], 4)
+    arrays = {"coord": UNALIGNED.astype("f4"), "color": COLORS.astype("u1")}
+    (folder := root / "train" / ("" if old else name)).mkdir(parents=True)
+    if old:
+        torch.save(
+            arrays | {"instance_gt": IDS - 1, "semantic_gt20": segments}, folder / f"{name}.pth"
+        )
+    else:
+        for key, array in (arrays | {"instance": IDS - 1, "segment20": segments}).items():
+            np.save(folder / key, array)
+    (info := root / "scans" / name).mkdir(parents=True)
+    (info / f"{name}.txt").write_text(f"axisAlignment = {' '.join(map(str, ALIGNMENT.flat))}")
+
+
+def old_pointcept(root, name):
+    pointcept(root, name, old=True)
+
+
 LAYOUTS = {votenet: "scannet_train_detection_data", mmdetection3d: "scannet_instance_data"}
-LAYOUTS[download] = "scans"
+LAYOUTS |= {download: "scans", final_export: "points", old_final_export: "points"}
+LAYOUTS |= {pointcept: "train", old_pointcept: "train"}
 
 
 @pytest.fixture
@@ -89,6 +147,57 @@ def test_every_layout_gives_the_same_scene(root, layout, inner):
     assert scene.instances.tolist() == INSTANCES.tolist()
     assert scene.points.dtype == scene.boxes.dtype == scene.colors.dtype == np.float32
     np.testing.assert_array_equal(scenes.objects(0)[0], scene.boxes)
+
+
+def test_pointcept_without_scannets_alignment_is_aligned_by_its_walls(tmp_path):
+    rng = np.random.default_rng(0)
+    walls = rng.uniform([-3, -2, 0], [3, 2, 2.5], (2000, 3))
+    walls[:1000, 0], walls[1000:, 1] = 3, -2
+    table = CENTERS[4] + SIZES[4] * np.array(np.meshgrid(*[[-0.5, 0.5]] * 3)).reshape(3, -1).T
+    points, is_table = np.vstack([walls, table]) @ ALIGNMENT[:3, :3] + 9, np.arange(2008) >= 2000
+    (folder := tmp_path / "val" / "a_00").mkdir(parents=True)
+    arrays = {
+        "coord": points,
+        "color": points * 0,
+        "instance": is_table * 1,
+        "segment20": is_table * 6,
+    }
+    for name, array in arrays.items():
+        np.save(folder / name, array)
+    scenes = ScanNet(tmp_path, "val")
+    np.testing.assert_allclose(np.sort(scenes[0].boxes[0, 3:6]), [0.5, 0.8, 1], atol=0.01)
+    assert "1 of the split's 312 scans (1 aligned by their walls" in scenes.description
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_a_pickle_runs_no_code(root):
+    (root / "scannet_infos_val.pkl").write_bytes(pickle.dumps([Trap(root / "ran")]))
+    with pytest.raises(InputError, match=r"scannet_infos_val\.pkl: would run \w+\.mkdir"):
+        ScanNet(root, "val")
+    assert not (root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("layout", "name"),
+    [
+        (final_export, "points/a_00.bin"),
+        (final_export, "instance_mask/a_00.bin"),
+        (final_export, "scannet_infos_train.pkl"),
+        (pointcept, "train/a_00/color.npy"),
+        (old_pointcept, "train/a_00.pth"),
+    ],
+)
+def test_an_export_that_is_cut_short_is_named(root, layout, name):
+    layout(root, "a_00")
+    (root / name).write_bytes((root / name).read_bytes()[:-24])
+    assert name in refusal(root) and "truncated" in refusal(root)
 
 
 def test_an_instance_lost_in_thinning_leaves_the_others_their_boxes(root):
@@ -137,7 +246,7 @@ def test_a_wrong_root_or_split_is_named(root):
     assert "not 'test'" in refusal(root, "test")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [votenet, mmdetection3d, download])
 def test_any_truncated_or_missing_file_is_named_when_the_dataset_opens(root, layout):
     layout(root, "a_00")
     ScanNet(root, "train")

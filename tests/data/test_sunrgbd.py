@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -60,3 +62,24 @@ def test_faults_are_named_when_the_dataset_opens(root):
     with pytest.raises(InputError, match="no SUN RGB-D val split"):
         (root / "empty").mkdir()
         SunRGBD(root / "empty", "val")
+
+
+@pytest.mark.parametrize(("version", "yaw"), [("0.18", 1), ("1.0", -1), ("1.1", -1)])
+def test_mmdetection3d_exports_give_one_yaw_whatever_their_version(tmp_path, version, yaw):
+    (tmp_path / "points").mkdir()
+    side = np.linspace([0, 3, 0, 1, 0.5, 0], [*ALONG, 1, 0.5, 0], 50, dtype="f4")
+    side.tofile(tmp_path / "points/000001.bin")
+    box = [0, 3, 0, 2, 0.4, 1, yaw * np.pi / 6]
+    objects = {"gt_boxes_upright_depth": np.array([box]), "class": np.array([3])}
+    infos = [
+        {"point_cloud": {"num_features": 6}, "pts_path": "points/000001.bin", "annos": objects}
+    ]
+    if version == "1.1":
+        entry = {"lidar_points": {"num_pts_feats": 6, "lidar_path": "000001.bin"}}
+        infos = {"data_list": [entry | {"instances": [{"bbox_3d": box, "bbox_label_3d": 3}]}]}
+    (tmp_path / "sunrgbd_infos_val.pkl").write_bytes(pickle.dumps(infos))
+    scene = SunRGBD(tmp_path, "val")[0]
+    np.testing.assert_allclose(scene.boxes, [[0, 3, 0, 2, 0.4, 1, -np.pi / 6]], rtol=1e-6)
+    assert (scene.labels.tolist(), scene.colors[0].tolist()) == ([3], [1, 0.5, 0])
+    with pytest.raises(InputError, match=r"sunrgbd_infos_train\.pkl: no such file"):
+        SunRGBD(tmp_path, "train")

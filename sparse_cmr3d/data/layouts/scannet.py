@@ -1,4 +1,4 @@
-"""One ScanNet scan in each of its layouts: boxes are read at once, points on demand."""
+"""A ScanNet scan as downloaded, and as the .npy files of VoteNet's script."""
 
 import csv
 import json
@@ -10,6 +10,7 @@ from plyfile import PlyData, PlyParseError
 
 from sparse_cmr3d.data.cache import Arrays, cached
 from sparse_cmr3d.data.classes import SCANNET_NYU40
+from sparse_cmr3d.data.layouts.base import align, box_instances, match_instances
 from sparse_cmr3d.data.reading import class_indices, finite, open_array, reading
 from sparse_cmr3d.data.scene import Scene
 from sparse_cmr3d.errors import InputError
@@ -45,11 +46,8 @@ class ExportedScan:
 
     def load(self) -> Scene:
         vertices, ids, semantics = self._open()
-        xyz = vertices[:, :3]
-        if self._alignment is not None:
-            xyz = _align(xyz, self._alignment)
-        points = finite(xyz, self._vertices)
-        instances = self._box_of_each_point(points, ids.astype(np.intp), semantics)
+        points = finite(align(vertices[:, :3], self._alignment), self._vertices)
+        instances = match_instances(points, ids, semantics, NYU40_IDS, self)
         colors = np.divide(vertices[:, 3:], 255, dtype=np.float32)
         return Scene(self.name, points, self.boxes.copy(), self.labels.copy(), instances, colors)
 
@@ -59,25 +57,6 @@ class ExportedScan:
             raise InputError(f"{self._vertices}: holds no points")
         count = len(vertices)
         return vertices, open_array(self._instances, count), open_array(self._semantics, count)
-
-    def _box_of_each_point(
-        self, points: np.ndarray, ids: np.ndarray, semantics: np.ndarray
-    ) -> np.ndarray:
-        """An export does not link boxes to instances, and its thinning can lose an instance.
-
-        So an instance gets the box of its class that holds it and fits it most closely.
-        """
-        if len(self.boxes) == 0:
-            return np.full(len(points), -1, np.int32)
-        ids = ids - ids.min()
-        low, high = _extents(points, ids, int(ids.max()) + 1)
-        nyu40 = np.zeros(len(low))
-        nyu40[ids] = semantics
-        center, half = self.boxes[:, :3], self.boxes[:, 3:6] / 2
-        gaps = np.concatenate([low[:, None] - (center - half), center + half - high[:, None]], 2)
-        holds = (gaps.min(2) > -0.05) & (nyu40[:, None] == np.take(NYU40_IDS, self.labels))
-        closest = np.where(holds, np.abs(gaps).sum(2), np.inf).argmin(1)
-        return np.where(holds.any(1), closest, -1).astype(np.int32)[ids]
 
 
 class DownloadedScan:
@@ -103,17 +82,13 @@ class DownloadedScan:
         return cached("scannet-1", sources, self._derive)
 
     def _read_mesh(self) -> tuple[np.ndarray, np.ndarray]:
-        with reading(self._info):
-            line = re.search(r"axisAlignment\s*=(.*)", self._info.read_text("utf-8-sig"))
-            if line is None:
-                raise InputError(f"{self._info}: has no axisAlignment")
-            alignment = np.array(line[1].split(), float).reshape(4, 4)
+        alignment = read_alignment(self._info)
         with reading(self._mesh, PlyParseError):
             # Told that the faces are triangles, plyfile maps them instead of parsing each one.
             mesh = PlyData.read(self._mesh, known_list_len={"face": {"vertex_indices": 3}})
             xyz = np.column_stack([mesh["vertex"][axis] for axis in "xyz"])
             rgb = np.column_stack([mesh["vertex"][band] for band in ("red", "green", "blue")])
-        return finite(_align(xyz, alignment), self._mesh), np.divide(rgb, 255, dtype=np.float32)
+        return finite(align(xyz, alignment), self._mesh), np.divide(rgb, 255, dtype=np.float32)
 
     def _derive(self) -> Arrays:
         points, _ = self._read_mesh()
@@ -139,25 +114,13 @@ class DownloadedScan:
         parts, part_of_point = np.unique(segments, return_inverse=True)
         ids = np.array([owners.get(part, len(names)) for part in parts.tolist()])[part_of_point]
         class_ids = np.array([*(nyu40[name] for name in names), 0])
-        low, high = _extents(points, ids, len(class_ids))
-        boxed = np.isin(class_ids, NYU40_IDS) & np.isfinite(low[:, 0])
-        low, high = low[boxed], high[boxed]
-        return {
-            "boxes": np.pad(np.hstack([(low + high) / 2, high - low]), ((0, 0), (0, 1))),
-            "labels": class_indices(class_ids[boxed], NYU40_IDS, self._groups),
-            "instances": np.where(boxed, boxed.cumsum() - 1, -1).astype(np.int32)[ids],
-        }
+        return box_instances(points, ids, class_ids[ids], NYU40_IDS)
 
 
-def _align(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
-
-
-def _extents(points: np.ndarray, ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The (count, 3) lowest and highest coordinates of each id's points; infinite for none."""
-    low = np.full((3, count), np.inf, np.float32)
-    high = -low
-    for axis in range(3):
-        np.minimum.at(low[axis], ids, points[:, axis])
-        np.maximum.at(high[axis], ids, points[:, axis])
-    return low.T, high.T
+def read_alignment(info: Path) -> np.ndarray:
+    """(4, 4) from a scan's <id>.txt."""
+    with reading(info):
+        line = re.search(r"axisAlignment\s*=(.*)", info.read_text("utf-8-sig"))
+        if line is None:
+            raise InputError(f"{info}: has no axisAlignment")
+        return np.array(line[1].split(), float).reshape(4, 4)
