@@ -87,8 +87,8 @@ def _detect_all(
             for done, saving in enumerate(_ahead(savings, queue), 1):
                 if saved := _outcome(path := paths[done - 1], saving):
                     counts[str(path)] = saved.counts
-                    screen.print(f"[{done}/{len(scans)}] " * (len(scans) > 1), end="")
-                    screen.print(*saved.report, sep="\n")
+                    prefix = f"[{done}/{len(scans)}] " * (len(scans) > 1)
+                    screen.print(prefix + saved.report[0], *saved.report[1:], sep="\n")
                 advance(0.2, done)
 
     failures += len(scans) - len(counts)

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +12,13 @@ from scan_support import FURNITURE, TO_UP, lump_detector, room, save_ply, turn
 from training_support import TINY
 
 from sparse_cmr3d import Detector
-from sparse_cmr3d.cli import run_tool
+from sparse_cmr3d.cli import detecting, run_tool
 from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.inference import outputs
 from sparse_cmr3d.io.labels import read_record
 from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.reports import picture
+from sparse_cmr3d.reports import console, picture
 from sparse_cmr3d.runtime.files import locked
 
 
@@ -207,6 +208,15 @@ def test_a_labelled_cloud_and_labelclouds_form_agree_with_the_json(tmp_path, lum
     assert (len(ours.names), theirs.names, theirs.form) == (4, ours.names, "centroid_abs")
     np.testing.assert_allclose(theirs.boxes, ours.boxes, atol=1e-5)
     assert content(out / "labelcloud/_classes.json")["classes"][1]["name"] == "seat"
+
+
+def test_a_log_shows_progress_on_large_scans(tmp_path, lumps, no_pictures, monkeypatch, capsys):
+    for module, name in (detecting, "SMALL_FILE"), (detecting, "SMALL_SCAN"), (console, "PATIENCE"):
+        monkeypatch.setattr(module, name, -1)
+    assert detect(save_ply(tmp_path / "a.ply", room()), "--out", tmp_path) == 0
+    shares = [int(share) for share in re.findall(r"(\d+)% done", capsys.readouterr().out)]
+    assert (shares[0] < 50, shares[-1], shares) == (True, 100, sorted(shares))
+    assert len(content(tmp_path / "a.json")["objects"]) == 4
 
 
 def test_a_raw_file_takes_its_columns(tmp_path, lumps, no_pictures):
