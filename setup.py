@@ -15,5 +15,5 @@ FOLDERS = {"sparse_cmr3d": "sparse_cmr3d", **MOUNTED}
 setup(
     package_dir=FOLDERS,
     packages=sorted({found for item in FOLDERS.items() for found in packages(*item)}),
-    package_data={"": ["py.typed", "*.yaml", "*.safetensors", "*.html", "*.js"]},
+    package_data={"": ["py.typed", "*.yaml", "*.safetensors", "*.html", "*.js", "*.css", "*.npz"]},
 )

@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sparse_cmr3d.data.collate import Collate
+    from sparse_cmr3d.io.depth import DepthImage
+    from sparse_cmr3d.inference.found import Found
     from sparse_cmr3d.errors import InputError
     from sparse_cmr3d.inference.detector import Detector
     from sparse_cmr3d.model_file import build_model
@@ -11,10 +14,22 @@ if TYPE_CHECKING:
     from sparse_cmr3d.structures.detections import Detections
 
 __version__ = "0.2.0"
-__all__ = ["Detections", "Detector", "InputError", "box_iou", "build_model"]
+__all__ = [
+    "Collate",
+    "DepthImage",
+    "Detections",
+    "Detector",
+    "Found",
+    "InputError",
+    "box_iou",
+    "build_model",
+]
 
 # Each name is imported on first use, so that `--help` does not wait for torch.
 _HOMES = {
+    "Collate": "data.collate",
+    "DepthImage": "io.depth",
+    "Found": "inference.found",
     "Detections": "structures.detections",
     "Detector": "inference.detector",
     "InputError": "errors",

@@ -1,4 +1,5 @@
 import numpy as np
+import torch
 
 from sparse_cmr3d.inference.instances import assign_points
 from sparse_cmr3d.ops import points_in_boxes
@@ -14,7 +15,9 @@ def test_without_votes_a_point_goes_to_the_smallest_box_but_not_from_a_floor():
     boxes = np.c_[rng.uniform(0, 3, (12, 3)), rng.uniform(0.3, 2, (12, 3)), rng.uniform(-3, 3, 12)]
     points = rng.uniform(-0.5, 3.5, (20_000, 3))
     grown = boxes + np.array([0, 0, 0, 0.06, 0.06, 0.06, 0])
-    volumes = np.where(points_in_boxes(points, grown), grown[:, 3:6].prod(1), np.inf)
+    volumes = np.where(
+        points_in_boxes(torch.tensor(points), torch.tensor(grown)), grown[:, 3:6].prod(1), np.inf
+    )
     free = np.isinf(volumes).all(1) | (np.abs(points[:, 2:] - [0, 2.8]).min(1) < 0.04)
     found = assign_points(points, detections(boxes), floors=[0, 2.8])
     assert np.array_equal(found, np.where(free, -1, volumes.argmin(1)))
