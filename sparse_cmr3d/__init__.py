@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sparse_cmr3d.data.collate import Collate
-    from sparse_cmr3d.io.depth import DepthImage
-    from sparse_cmr3d.inference.found import Found
     from sparse_cmr3d.errors import InputError
     from sparse_cmr3d.inference.detector import Detector
+    from sparse_cmr3d.inference.found import Found
+    from sparse_cmr3d.io.depth import DepthImage
     from sparse_cmr3d.model_file import build_model
     from sparse_cmr3d.ops.boxes import box_iou
     from sparse_cmr3d.structures.detections import Detections

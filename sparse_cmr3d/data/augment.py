@@ -23,6 +23,7 @@ class Augment:
     drop: float = 0.0  # up to this share of the points is left out
     tight: bool = False  # refit upright boxes to their instance's points, not to their corners
     crop: float = 0.0  # the chance of cutting off the floor, the top or a side; needs instances
+    stretch: float = 0.0  # each axis changes by up to this share, by itself; needs instances
     colorless: float = 0.0  # the chance of losing the colours; needs input.relative_color
     contrast: float = (
         0.0  # colours change their contrast, and their saturation, by up to this share
@@ -31,6 +32,8 @@ class Augment:
     def __call__(self, scene: Scene, oriented: bool, rng: np.random.Generator) -> Scene:
         if self.crop and scene.instances is not None and rng.random() < self.crop:
             scene = _cropped(scene, scene.instances, rng)
+        if self.stretch and scene.instances is not None:
+            scene = _stretched(scene, scene.instances, 1 + self.stretch * rng.uniform(-1, 1, 3))
         return self._recolored(self._thinned(self._moved(scene, oriented, rng), rng), rng)
 
     def _moved(self, scene: Scene, oriented: bool, rng: np.random.Generator) -> Scene:
@@ -86,6 +89,16 @@ def _only(scene: Scene, kept: np.ndarray) -> Scene:
         instances=None if scene.instances is None else scene.instances[rows],
         colors=None if scene.colors is None else scene.colors.take(rows, 0),
     )
+
+
+def _stretched(scene: Scene, instances: np.ndarray, factors: np.ndarray) -> Scene:
+    points, yaws = scene.points * factors.astype(np.float32), scene.boxes[:, 6]
+    yaws = np.arctan2(factors[1] * np.sin(yaws), factors[0] * np.cos(yaws))
+    boxes = fit_boxes(points, instances, yaws)
+    unseen = np.isnan(boxes[:, 0])
+    boxes[unseen] = scene.boxes[unseen] * np.r_[factors, factors, 1]
+    floor = None if scene.floor is None else scene.floor * factors[2]
+    return replace(scene, points=points, boxes=boxes, floor=floor)
 
 
 def _cropped(scene: Scene, instances: np.ndarray, rng: np.random.Generator) -> Scene:

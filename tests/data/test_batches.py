@@ -1,10 +1,13 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import DataLoader
 from training_support import Blocks, parts
 
+from sparse_cmr3d import Collate
 from sparse_cmr3d.data.augment import Augment
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess
@@ -100,3 +103,41 @@ def test_workers_are_not_sent_the_weights_in_training():
     sent = pickle.loads(pickle.dumps(batches))
     assert all(weight.is_cpu for weight in sent.collate.geometry.__self__.parameters())
     torch.testing.assert_close(sent(0)[1].geometry, batches(0)[1].geometry)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cropped_and_stretched_objects_keep_their_label_and_a_tight_box(seed):
+    scene = Blocks((6,), oriented=True, used=3)[0]
+    scene = replace(scene, colors=np.tile(scene.instances[:, None], 3).astype("f4"))  # as a tag
+    changed = Augment(crop=1, stretch=0.2)(scene, True, np.random.default_rng(seed))
+    owned = np.flatnonzero(changed.instances >= 0)
+    owners = changed.instances[owned]
+    assert np.array_equal(
+        changed.labels[owners], scene.labels[changed.colors[owned, 0].astype(int)]
+    )
+    assert inside(changed, 1e-4)[owned, owners].all()
+    snug = inside(changed, -1e-3)
+    assert not any(snug[changed.instances == k, k].all() for k in range(len(changed.boxes)))
+
+
+def test_voxel_input_is_each_voxels_mean_and_its_colour_less_the_scans():
+    points = np.float32([[0.1, 0.1, 0.1], [-0.1, 0.2, 0.9], [0.3, 0.1, 0.3]])
+    colors = np.float32([[0, 0, 0], [1, 1, 0.5], [0.4, 0, 1]])
+    prepare = Preprocess(color=True, voxel=0.5, relative_color=True)
+    sample = prepare(points, colors, None, floor=0.1)
+    assert sample.points == pytest.approx(np.array([[0.2, 0.1, 0.2], [-0.1, 0.2, 0.9]]))
+    assert sample.features == pytest.approx(np.array([[0.1, -0.4, -0.5, 0], [0.8, 0.4, 0.5, 0]]))
+    assert not prepare(points, None, None).features[:, 1:].any()
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_stock_loader_collates_scenes_of_different_lengths(workers):
+    scenes = Blocks((3, 0, 2))
+    network = parts(scenes, "model=dense", "backbone=sparse", "input.voxel=0.08")[0].network
+    (batch,) = DataLoader(scenes, 3, collate_fn=Collate(network), num_workers=workers)
+    assert batch.truth.scene.tolist() == [0, 0, 0, 2, 2]
+    assert [sorted(set(row.tolist())) for row in batch.truth.owner] == [
+        [-1, 0, 1, 2],
+        [-1],
+        [-1, 3, 4],
+    ]
