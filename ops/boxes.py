@@ -3,20 +3,20 @@
 A box is ``(cx, cy, cz, dx, dy, dz, yaw)``: centre, full extents, yaw counter-clockwise about +z.
 """
 
-from typing import overload
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparse_cmr3d.ops.arguments import block_length, check_shapes, coordinates
-from sparse_cmr3d.ops.dispatch import accelerated
+from sparse_cmr3d.ops.arguments import check_shapes, coordinates, takes_arrays
+from sparse_cmr3d.ops.dispatch import registered
+from sparse_cmr3d.ops.loops import blocks, repeat
 
 SHORTEST_EDGE = 1e-12  # nothing is divided by less
 SMALLEST_UNION = 1e-18
 SLIVER = 1e-6  # an overlap below this share of a box's footprint is rounding, and counts as none
 
 
+@takes_arrays
 def points_in_boxes(points: Tensor, boxes: Tensor) -> Tensor:
     """(..., N, 3) points, (..., K, 7) boxes -> (..., N, K): which are inside or on a face."""
     check_shapes(points=(points, "..., N, 3"), boxes=(boxes, "..., K, 7"))
@@ -29,6 +29,7 @@ def points_in_boxes(points: Tensor, boxes: Tensor) -> Tensor:
     return inside.view(*batch, *inside.shape[1:])
 
 
+@takes_arrays
 def count_points_in_boxes(points: Tensor, boxes: Tensor) -> Tensor:
     """(B, N, 3) points, (B, K, 7) boxes -> (B, K): how many are inside or on a face."""
     check_shapes(points=(points, "B, N, 3"), boxes=(boxes, "B, K, 7"))
@@ -38,27 +39,17 @@ def count_points_in_boxes(points: Tensor, boxes: Tensor) -> Tensor:
     return inside_counts(points, _frames(boxes))
 
 
-@overload
-def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray: ...
-@overload
-def box_iou(a: Tensor, b: Tensor | np.ndarray) -> Tensor: ...
-@overload
-def box_iou(a: np.ndarray, b: Tensor) -> Tensor: ...
-def box_iou(a: Tensor | np.ndarray, b: Tensor | np.ndarray) -> Tensor | np.ndarray:
-    """(N, 7), (M, 7) -> (N, M) 3D IoU: an array for two arrays, else a differentiable tensor.
+@takes_arrays
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
+    """(N, 7), (M, 7) -> (N, M) 3D IoU, differentiable.
 
     A box that is not finite, or has a size of zero or less, overlaps nothing.
     """
-    device = next((boxes.device for boxes in (a, b) if isinstance(boxes, Tensor)), None)
-    first, second = (
-        boxes if isinstance(boxes, Tensor) else torch.as_tensor(np.array(boxes), device=device)
-        for boxes in (a, b)
-    )
-    check_shapes(a=(first, "N, 7"), b=(second, "M, 7"))
-    iou = iou_matrix(*coordinates(first, second))
-    return iou.numpy() if device is None else iou
+    check_shapes(a=(a, "N, 7"), b=(b, "M, 7"))
+    return iou_matrix(*coordinates(a, b))
 
 
+@takes_arrays
 def paired_iou(a: Tensor, b: Tensor, oriented: bool = True) -> Tensor:
     """The differentiable 3D IoU of (..., 7) boxes with (..., 7) others, broadcast together.
 
@@ -80,6 +71,7 @@ def paired_iou(a: Tensor, b: Tensor, oriented: bool = True) -> Tensor:
     return (volume / union.clamp(min=SMALLEST_UNION)).clamp(max=1)
 
 
+@takes_arrays
 def nms(
     boxes: Tensor, scores: Tensor, labels: Tensor, threshold: float, valid: Tensor | None = None
 ) -> Tensor:
@@ -107,56 +99,65 @@ def nms(
     return survivors(boxes, labels.long(), order, usable, float(threshold))
 
 
-@accelerated
+@registered(lambda p, frames: p.new_empty((*p.shape[:2], frames.shape[1]), dtype=torch.bool))
 def inside_mask(points: Tensor, frames: Tensor) -> Tensor:
     """`points_in_boxes` for (B, N, 3) points and (B, K, 8) `_frames`."""
-    cx, cy, cz, half_x, half_y, half_z, cos, sin = frames[:, None].unbind(-1)
-    inside = []
-    for block in points.split(block_length(cx.numel()), 1):
-        x, y, z = block[..., 0:1] - cx, block[..., 1:2] - cy, block[..., 2:3] - cz
-        along, across = x * cos + y * sin, y * cos - x * sin
-        inside.append((along.abs() <= half_x) & (across.abs() <= half_y) & (z.abs() <= half_z))
+    inside = [_holds(frames, block).mT for block in blocks(points, 1, frames.numel() // 8)]
     return torch.cat(inside, 1)
 
 
-@accelerated
+@registered(lambda _, frames: frames.new_empty(frames.shape[:2], dtype=torch.int64))
 def inside_counts(points: Tensor, frames: Tensor) -> Tensor:
     """`count_points_in_boxes` for (B, N, 3) points and (B, K, 8) `_frames`, neither empty."""
     counts = frames.new_zeros(frames.shape[:2], dtype=torch.int64)
-    for block in points.split(block_length(counts.numel()), 1):
-        counts += inside_mask(block, frames).sum(1)
+    for block in blocks(points, 1, counts.numel()):
+        counts += _holds(frames, block).float().sum(2).long()
     return counts
 
 
-@accelerated
+@registered(lambda a, b: a.new_empty((a.shape[0], b.shape[0])))
 def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
     """`box_iou` on checked tensors."""
     a, b = (boxes.where(boxes.isfinite().all(1, keepdim=True), 0) for boxes in (a, b))
-    return torch.cat([paired_iou(rows[:, None], b) for rows in a.split(block_length(16 * len(b)))])
+    return torch.cat([paired_iou(rows[:, None], b) for rows in blocks(a, 0, 16 * b.shape[0])])
 
 
-@accelerated
+@registered(lambda _, labels, *__: labels.new_empty(labels.shape, dtype=torch.bool))
 def survivors(
     boxes: Tensor, labels: Tensor, order: Tensor, usable: Tensor, threshold: float
 ) -> Tensor:
     """`nms` of the ``usable`` boxes, taken in the (B, K) ``order``."""
-    boxes = boxes.take_along_dim(order[..., None], 1)
+    boxes = boxes.gather(1, order[..., None].expand(-1, -1, 7))
     labels, keep = labels.gather(1, order), usable.gather(1, order)
     overlaps = torch.stack([iou_matrix(scene, scene) > threshold for scene in boxes])
-    spares = ~(overlaps & (labels[:, :, None] == labels[:, None])).triu(1)
-    for rank in range(keep.shape[1]):
-        keep &= spares[:, rank] | ~keep[:, rank, None]
-    return torch.empty_like(keep).scatter_(1, order, keep)
+    ranks = torch.arange(keep.shape[1], device=keep.device)
+    spares = ~(overlaps & (labels[:, :, None] == labels[:, None]) & (ranks[:, None] < ranks))
+
+    def suppress(rank: Tensor, keep: Tensor) -> tuple[Tensor]:
+        return (keep & (spares.index_select(1, rank)[:, 0] | ~keep.index_select(1, rank)),)
+
+    (keep,) = repeat(ranks, suppress, keep)
+    return torch.zeros_like(keep).scatter_(1, order, keep)
 
 
 def _broadcast(a: torch.Size, b: torch.Size) -> torch.Size:
-    return torch.Size(np.broadcast_shapes(a, b))  # numpy's raises ValueError, and is quicker
+    if torch.compiler.is_compiling():
+        return torch.broadcast_shapes(a, b)
+    return torch.Size(np.broadcast_shapes(a, b))  # NumPy's raises ValueError, and is quicker
 
 
 def _frames(boxes: Tensor) -> Tensor:
     """(..., 7) -> (..., 8): the centre, the half extents, and the cosine and sine of the yaw."""
     center, size, yaw = boxes.split((3, 3, 1), -1)
     return torch.cat([center, size / 2, yaw.cos(), yaw.sin()], -1)
+
+
+def _holds(frames: Tensor, points: Tensor) -> Tensor:
+    """(B, K, 8), (B, N, 3) -> (B, K, N)."""
+    cx, cy, cz, half_x, half_y, half_z, cos, sin = frames.split(1, -1)
+    x, y, z = (points[:, None, :, axis] - center for axis, center in enumerate((cx, cy, cz)))
+    along, across = x * cos + y * sin, y * cos - x * sin
+    return (along.abs() <= half_x) & (across.abs() <= half_y) & (z.abs() <= half_z)
 
 
 def _volume(size: Tensor) -> Tensor:

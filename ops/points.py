@@ -5,15 +5,18 @@ index, so all return the same indices. A point that is not finite is passed over
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sparse_cmr3d.ops.arguments import block_length, check_shapes, coordinates
-from sparse_cmr3d.ops.dispatch import accelerated
+from sparse_cmr3d.ops.arguments import check_shapes, coordinates, takes_arrays
+from sparse_cmr3d.ops.dispatch import accelerated, registered
+from sparse_cmr3d.ops.loops import blocks, repeat
 
 
+@takes_arrays
 def farthest_point_sample(points: Tensor, count: int) -> Tensor:
     """(B, N, 3) -> (B, count) indices: point 0, then each time the one farthest from those before.
 
@@ -22,12 +25,13 @@ def farthest_point_sample(points: Tensor, count: int) -> Tensor:
     check_shapes(points=(points, "B, N, 3"))
     if count < 0 or (count and not points.shape[1]):
         raise ValueError(f"cannot sample {count} of {points.shape[1]} points")
-    if not count or not len(points):
-        return points.new_empty((len(points), count), dtype=torch.int64)
+    if not count or not points.shape[0]:
+        return points.new_empty((points.shape[0], count), dtype=torch.int64)
     (points,) = coordinates(points.detach())
     return farthest_indices(points, int(count))
 
 
+@takes_arrays
 def ball_query(
     points: Tensor, centers: Tensor, radius: float, limit: int, valid: Tensor | None = None
 ) -> Tensor:
@@ -47,6 +51,7 @@ def ball_query(
     return ball_indices(points, centers, float(radius), int(limit))
 
 
+@takes_arrays
 def three_nearest(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """What `interpolate` needs to carry features from (B, M, 3) points to (B, N, 3) others.
 
@@ -64,6 +69,7 @@ def three_nearest(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     return index, weight / weight.sum(-1, keepdim=True).clamp(min=1e-30)
 
 
+@takes_arrays
 def interpolate(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     """(B, M, C) features, (B, N, K) indices and weights -> (B, N, C) weighted sums."""
     check_shapes(
@@ -72,6 +78,7 @@ def interpolate(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     return weighted_rows(features, index, weight).to(features.dtype)
 
 
+@takes_arrays
 def gather_rows(values: Tensor, index: Tensor) -> Tensor:
     """(B, N, C) values, (B, ...) indices from 0 to N - 1 -> (B, ..., C).
 
@@ -82,38 +89,50 @@ def gather_rows(values: Tensor, index: Tensor) -> Tensor:
     return selected_rows(values, flat).view(*index.shape, values.shape[2])
 
 
-@accelerated
+@registered(lambda points, count: points.new_empty((points.shape[0], count), dtype=torch.int64))
 def farthest_indices(points: Tensor, count: int) -> Tensor:
     """`farthest_point_sample` on checked input that is not empty."""
-    nearest = torch.full_like(points[..., 0], torch.inf).where(points.isfinite().all(-1), -1)
-    picks = []
-    for _ in range(count):
-        picks.append(nearest.argmax(1, keepdim=True))
-        pick = points.take_along_dim(picks[-1][..., None], 1)
-        nearest = nearest.fmin(_squared_distance(pick, points)[:, 0])
-    return torch.cat(picks, 1)
+    finite, ranks = points.isfinite().all(-1), torch.arange(count, device=points.device)
+    columns = [points[..., axis].where(finite, 0) for axis in range(3)]
+
+    def take(rank: Tensor, nearest: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:
+        pick = nearest.argmax(1, keepdim=True)
+        squared = _squared_distance([column.gather(1, pick) for column in columns], columns)
+        return nearest.minimum(squared[:, 0]), picks + pick * (ranks == rank)
+
+    nearest = torch.full_like(columns[0], torch.inf).where(finite, -1)
+    return repeat(ranks, take, nearest, ranks.new_zeros((points.shape[0], count)))[1]
 
 
-@accelerated
+@registered(
+    lambda _, centers, __, limit: centers.new_empty((*centers.shape[:2], limit), dtype=torch.int64)
+)
 def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> Tensor:
     """`ball_query` on checked input that is not empty."""
-    batch, total, _ = points.shape
-    index = torch.arange(total, device=points.device)
+    # Points that are in no ball make up the number where there are few.
+    columns = pad(points, (0, 0, 0, limit), value=torch.nan).unbind(-1)
+    batch, total = columns[0].shape
+    countdown = total - torch.arange(total, dtype=torch.int32, device=points.device)
     found = []
-    for block in centers.split(block_length(batch * total), 1):
-        inside = index.where(_squared_distance(block, points) < radius * radius, total)
-        first = inside.topk(min(limit, total), largest=False).values
-        found.append(first.where(first < total, -1))
-    return pad(torch.cat(found, 1), (0, max(0, limit - total)), value=-1)
+    for block in blocks(centers, 1, batch * total):
+        inside = _squared_distance(block.unbind(-1), columns) < radius * radius
+        found.append((inside * countdown).topk(limit).values)
+    first = torch.cat(found, 1).long()
+    return (total - first).where(first > 0, -1)
 
 
-@accelerated
+@registered(
+    lambda _, wanted: (
+        wanted.new_empty(wanted.shape, dtype=torch.int64),
+        wanted.new_empty(wanted.shape),
+    )
+)
 def nearest_indices(known: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
     """The indices of `three_nearest` and their squared distances, infinite where there is none."""
     indices, distances = [], []
-    for block in wanted.split(block_length(known.numel() // 3), 1):
-        squared = _squared_distance(block, known).nan_to_num(torch.inf, torch.inf)
-        nearest = []
+    for block in blocks(wanted, 1, known.numel() // 3):
+        squared = _squared_distance(block.unbind(-1), known.unbind(-1))
+        squared, nearest = squared.where(~squared.isnan(), torch.inf), []
         for _ in range(3):  # topk would leave the order of ties open
             nearest.append(squared.min(2, keepdim=True))
             squared.scatter_(2, nearest[-1].indices, torch.inf)
@@ -134,7 +153,7 @@ def weighted_rows(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     return (gather_rows(features, index) * weight[..., None]).sum(2)
 
 
-def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
-    """(B, M, 3), (B, N, 3) -> (B, M, N). Each product and each sum is rounded."""
-    x, y, z = (a[:, :, None, axis] - b[:, None, :, axis] for axis in range(3))
+def _squared_distance(a: Sequence[Tensor], b: Sequence[Tensor]) -> Tensor:
+    """(B, M) and (B, N) x, y and z -> (B, M, N). Each product and each sum is rounded."""
+    x, y, z = (a[axis][:, :, None] - b[axis][:, None] for axis in range(3))
     return x * x + y * y + z * z

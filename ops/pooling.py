@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from sparse_cmr3d.ops.dense import linear
-from sparse_cmr3d.ops.dispatch import accelerated
+from sparse_cmr3d.ops.dispatch import accelerated, registered
 
 
 @accelerated
@@ -46,7 +46,7 @@ def pair_pool(
     return _maximum(rows, neighbors), _moments(rows, neighbors)
 
 
-@accelerated
+@registered(lambda _, center, *rest: center.new_empty((*center.shape[:2], rest[-1].shape[0])))
 def pooled_mlp(
     source: Tensor,
     center: Tensor,
@@ -60,8 +60,10 @@ def pooled_mlp(
 
     The biases are float32. A centre without a neighbour gets zeros.
     """
-    rows = _layer(_layer(_pairs(source, center, neighbors), weight2) + bias2, weight3)
-    return _maximum((rows + bias3).relu(), neighbors)
+    first = neighbors[..., :1]  # repeating it in place of the padding moves no maximum
+    pairs = _pairs(source, center, neighbors.where(neighbors >= 0, first))
+    rows = _layer(_layer(pairs, weight2) + bias2, weight3)
+    return (rows.amax(2) + bias3).relu().where(first >= 0, 0)
 
 
 @accelerated
@@ -75,8 +77,10 @@ def grouped_mlp(
 
 
 def _pairs(source: Tensor, center: Tensor, neighbors: Tensor) -> Tensor:
-    scene = torch.arange(len(source), device=source.device)[:, None, None]
-    return source[scene, neighbors.clamp(min=0)] - center[:, :, None]
+    scene = torch.arange(source.shape[0], device=source.device)[:, None, None]
+    rows = (neighbors.clamp(min=0) + scene * source.shape[1]).flatten()
+    pairs = source.flatten(0, 1).index_select(0, rows).unflatten(0, neighbors.shape)
+    return pairs - center[:, :, None]
 
 
 def _layer(rows: Tensor, weight: Tensor) -> Tensor:

@@ -14,8 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn.functional import embedding, pad
 
-from sparse_cmr3d.ops.dispatch import accelerated
+from sparse_cmr3d.ops.dispatch import registered
+from sparse_cmr3d.ops.loops import blocks
 
 
 def sparse_conv(features: Tensor, weight: Tensor, table: Tensor, symmetric: bool = False) -> Tensor:
@@ -38,14 +40,12 @@ def sparse_conv_relu(
 def transpose_map(table: Tensor, rows: int) -> Tensor:
     """The (rows, K) table of the same pairs, seen from their other end."""
     count, taps = table.shape
-    # Empty entries index the spare last row.
-    transposed = table.new_full((rows + 1, taps), -1)
-    source = torch.arange(count, dtype=table.dtype, device=table.device)
-    transposed[table, torch.arange(taps, dtype=table.dtype, device=table.device)] = source[:, None]
-    return transposed[:rows]
+    source = torch.arange(count, dtype=table.dtype, device=table.device)[:, None].expand(-1, taps)
+    # Empty entries go to a spare first row.
+    return table.new_full((rows + 1, taps), -1).scatter_(0, table.long() + 1, source)[1:]
 
 
-@accelerated
+@registered(lambda rows, weight, table, *_: rows.new_empty((table.shape[0], weight.shape[2])))
 def gather_matmul(
     features: Tensor,
     weight: Tensor,
@@ -54,16 +54,19 @@ def gather_matmul(
     residual: Tensor | None = None,
 ) -> Tensor:
     """The convolution's (V, out) rows. With a bias, ``relu(rows + bias + residual)``."""
-    total = features.new_zeros((len(table), weight.shape[2]), dtype=_sum_type(features))
-    for tap, column in enumerate(table.T):
-        target = (column >= 0).nonzero()[:, 0]
-        total.index_add_(0, target, _product(features[column[target]], weight[tap]))
+    rows, matrix = pad(features, (0, 0, 1, 0)), weight.flatten(0, 1)  # -1 reads a row of zeros
+    gathered = (embedding(block + 1, rows) for block in blocks(table, 0, matrix.shape[0]))
+    total = torch.cat([_product(block.flatten(1), matrix) for block in gathered])
     if bias is not None:
         total = (total + bias if residual is None else total + bias + residual).relu()
     return total.to(features.dtype)
 
 
-@accelerated
+@registered(
+    lambda rows, gradient, table: rows.new_empty(
+        (table.shape[1], rows.shape[1], gradient.shape[1]), dtype=_sum_type(rows)
+    )
+)
 def weight_gradient(features: Tensor, gradient: Tensor, table: Tensor) -> Tensor:
     """The weight's (K, in, out) gradient, in float32 at least, from the output's (V, out)."""
     return torch.stack(
@@ -90,7 +93,7 @@ class _Convolution(torch.autograd.Function):
             if ctx.symmetric:  # whoever is at my offset k has me at the opposite one
                 to_features = gather_matmul(gradient, weight.flip(0).mT, table)
             else:
-                transposed = transpose_map(table, len(features))
+                transposed = transpose_map(table, features.shape[0])
                 to_features = gather_matmul(gradient, weight.mT, transposed)
         if ctx.needs_input_grad[1]:
             to_weight = weight_gradient(features, gradient, table)

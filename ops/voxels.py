@@ -6,13 +6,15 @@ large, so one sort serves every level and its order is the same on every device.
 """
 
 import math
-from itertools import pairwise, product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from sparse_cmr3d.ops.dispatch import accelerated
+from sparse_cmr3d.ops.dispatch import registered
+from sparse_cmr3d.ops.loops import repeat
+from sparse_cmr3d.ops.sparse_conv import transpose_map
 
 BITS = 21
 ORIGIN = 1 << (BITS - 1)  # added to coordinates, to make them positive
@@ -47,13 +49,15 @@ def voxelize(points: Tensor, size: float, levels: int = 1) -> list[Voxels]:
         raise ValueError(f"voxels need a positive size and 1 to {BITS - 1} levels")
     scenes, count, _ = points.shape
     keys, order = sorted_keys(points.detach().float(), 1 / size)
-    shifts = torch.arange(0, 3 * levels, 3, device=points.device)
-    pyramid = keys >> shifts[:, None, None]
-    opens = torch.ones_like(pyramid, dtype=torch.bool)
-    torch.ne(pyramid[..., 1:], pyramid[..., :-1], out=opens[..., 1:])
-    starts = torch.nn.functional.pad(opens.sum(2).cumsum(1, dtype=torch.int32), (1, 0))
+    pyramid = torch.stack([keys >> 3 * level for level in range(levels)])
+    opens = pyramid != pad(pyramid, (1, 0), value=-2)[..., :-1]
+    starts = pad(opens.sum(2).cumsum(1, dtype=torch.int32), (1, 0))
     *totals, strays = torch.cat([starts[:, -1], (keys[:, :1] < 0).sum()[None]]).tolist()
-    if strays:
+    if torch.compiler.is_compiling():
+        torch._check(strays == 0)
+        for total in totals:
+            torch._check(total >= 1)
+    elif strays:
         raise ValueError(
             f"points must be finite and within {REACH * size:,.0f} of the origin along each axis"
             f" for voxels of {size:g}"
@@ -65,38 +69,39 @@ def voxelize(points: Tensor, size: float, levels: int = 1) -> list[Voxels]:
     order = (order + torch.arange(scenes, device=points.device)[:, None] * count).flatten()
     found = opens.flatten().nonzero()[:, 0]
     level_keys = pyramid.flatten().index_select(0, found).split(totals)
-    first = (found % max(len(order), 1)).split(totals)
+    first = (found % torch.sym_max(order.shape[0], 1)).split(totals)
     return [Voxels(level_keys[i], starts[i], rows[i], order, first[i]) for i in range(levels)]
 
 
-@accelerated
+@registered(lambda p, _: tuple(p.new_empty(p.shape[:2], dtype=torch.int64) for _ in range(2)))
 def sorted_keys(points: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     """Each scene's (B, N) keys, -1 for a point out of reach, and the stable order that sorts it."""
     cells = (points * scale).floor()
     inside = (cells.abs() <= REACH).all(-1)
-    keys, order = _encode(cells.long() + ORIGIN).where(inside, -1).sort(stable=True)
+    x, y, z = _spread(cells.long() + ORIGIN).unbind(-1)
+    keys, order = (x | y << 1 | z << 2).where(inside, -1).sort(stable=True)
     return keys, order
 
 
-@accelerated
+@registered(lambda keys, _: keys.new_empty((keys.shape[0], 27), dtype=torch.int32))
 def neighbor_map(keys: Tensor, starts: Tensor) -> Tensor:
     """The (V, 27) int32 rows at offsets -1 to 1 from each voxel, x varying fastest; -1 if empty."""
-    offsets = torch.tensor(list(product((-1, 0, 1), repeat=3)), device=keys.device).flip(1)
-    table = keys.new_empty((len(keys), 27), dtype=torch.int32)
-    for start, stop in pairwise(starts.tolist()):
-        scene = keys[start:stop]
-        wanted = _encode(_decode(scene)[:, None] + offsets)
-        place = torch.searchsorted(scene, wanted).clamp(max=stop - start - 1)
-        table[start:stop] = (place + start).where(scene[place] == wanted, -1)
-    return table
+    steps = torch.arange(-1, 2, device=keys.device)
+    x, y, z = _spread(_decode(keys)[..., None] + steps).unbind(1)
+    around = x[:, None, None] | y[:, None, :, None] << 1 | z[..., None, None] << 2
+    # Whoever is at my offset k has me at the opposite one, so half of them are looked up.
+    half = _find(keys, starts.long(), around.flatten(1)[:, :14]).int()
+    return torch.cat([half, transpose_map(half[:, :13], keys.shape[0]).flip(1)], 1)
 
 
 def child_map(fine: Voxels, coarse: Voxels) -> Tensor:
     """The (V, 8) int32 rows of ``fine`` in each voxel of the next level, x varying fastest."""
     parent = coarse.rows.flatten().index_select(0, fine.order.index_select(0, fine.first))
     slot = (fine.keys & 7).add_(parent, alpha=8)
-    children = torch.arange(len(slot), dtype=torch.int32, device=slot.device)
-    return children.new_full((len(coarse.keys) * 8,), -1).scatter_(0, slot, children).view(-1, 8)
+    children = torch.arange(slot.shape[0], dtype=torch.int32, device=slot.device)
+    return (
+        children.new_full((coarse.keys.shape[0] * 8,), -1).scatter_(0, slot, children).view(-1, 8)
+    )
 
 
 def voxel_coordinates(voxels: Voxels, level: int = 0) -> Tensor:
@@ -118,16 +123,34 @@ def spread_sample(voxels: Voxels, count: int) -> Tensor:
     # In integers, as 2 * count-ths of a voxel, so that every device picks the same points.
     place = (2 * steps + 1) * voxels.starts.diff()[:, None]
     row = voxels.starts[:-1, None] + place // (2 * count)
-    bounds = torch.nn.functional.pad(voxels.first, (0, 1), value=len(voxels.order))
+    bounds = torch.cat([voxels.first, row.new_full((1,), voxels.order.shape[0])])
     begin = bounds[row]
     within = place % (2 * count) * (bounds[row + 1] - begin) // (2 * count)
     return voxels.order[begin + within] % voxels.rows.shape[1]
 
 
-def _encode(cells: Tensor) -> Tensor:
+def _find(keys: Tensor, starts: Tensor, wanted: Tensor) -> Tensor:
+    """The rows of (V, K) keys, or -1, each in the scene of its own row: a binary search."""
+    rows = torch.arange(keys.shape[0], device=keys.device)
+    scene = (rows[:, None] >= starts[1:]).sum(1, keepdim=True)
+    first, last = starts[scene], starts[scene + 1] - 1
+
+    def key_at(place: Tensor) -> Tensor:
+        return keys.gather(0, place.flatten()).view_as(place)
+
+    def halve(stride: Tensor, place: Tensor) -> tuple[Tensor]:
+        return (place + stride * (key_at((place + stride).minimum(last)) <= wanted),)
+
+    strides = 2 ** torch.arange(30, -1, -1, device=keys.device)
+    (place,) = repeat(strides[strides < keys.shape[0]], halve, first.expand_as(wanted).clone())
+    place = place.minimum(last)
+    return place.where(key_at(place) == wanted, -1)
+
+
+def _spread(cells: Tensor) -> Tensor:
     for shift, mask in SPREAD:
         cells = (cells | cells << shift) & mask
-    return cells[..., 0] | cells[..., 1] << 1 | cells[..., 2] << 2
+    return cells
 
 
 def _decode(keys: Tensor) -> Tensor:

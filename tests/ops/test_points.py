@@ -239,7 +239,7 @@ POINTS = torch.zeros(2, 4, 3)
     ("operator", "args", "message"),
     [
         (farthest_point_sample, (POINTS[0], 2), r"points must be \(B, N, 3\), not \(4, 3\)"),
-        (farthest_point_sample, (POINTS.numpy(), 2), "points must be a torch tensor"),
+        (farthest_point_sample, (POINTS.tolist(), 2), "points must be a torch tensor"),
         (farthest_point_sample, (POINTS[:, :0], 2), "cannot sample 2 of 0 points"),
         (farthest_point_sample, (POINTS, -1), "cannot sample -1"),
         (ball_query, (POINTS, POINTS[:1], 1, 2), r"centers must be \(B, M, 3\), B = 2"),

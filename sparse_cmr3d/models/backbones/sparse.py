@@ -51,7 +51,8 @@ class Conv(Foldable):
         if self.norm is None:
             return route.fused(x, self.weight, self.bias, residual)
         y = route.convolve(x, self.weight)
-        unpadded = live.is_cpu and int(live) == len(y)  # the norm is faster without a count
+        # The norm is faster without a count.
+        unpadded = live.is_cpu and not torch.compiler.is_compiling() and int(live) == len(y)
         return self.norm(y, residual, None if unpadded else live)
 
 
@@ -187,7 +188,7 @@ class SparseUNet(Backbone):
         read = self._stages(points, features, geometry)
         index = geometry.seeds.long()
         position = gather_rows(points, index)
-        sizes = position.new_full((len(read), 1), 2).cumprod(0)
+        sizes = 2 ** torch.arange(1, len(read) + 1, device=position.device)[:, None]
         places = self._offsets(position[:, :, None] / sizes).flatten(2)
         own = functional.pad(torch.cat([places, gather_rows(features, index)], 2), (0, self.spare))
         parts = [
@@ -216,7 +217,7 @@ class SparseUNet(Backbone):
     def _voxel_means(self, points: Tensor, features: Tensor, geometry: VoxelGeometry) -> Tensor:
         """(V, 4 + F): a 1 that tells a voxel from a gap, and its points' offsets and features."""
         values = functional.pad(torch.cat([self._offsets(points), features], 2), (1, 0), value=1)
-        sums = values.new_zeros((len(geometry.occupied), values.shape[2]))
+        sums = values.new_zeros((geometry.occupied.shape[0], values.shape[2]))
         rows = geometry.point_rows.view(-1, 1).long().expand(-1, values.shape[2])
         sums.scatter_add_(0, rows, values.flatten(0, 1))
         return sums / sums[:, :1].clamp(min=1)

@@ -73,7 +73,7 @@ class Native:
             return _TableRoute(neighbors, symmetric=True)
         if source < target:
             return _TableRoute(children)
-        return _TableRoute(transpose_map(self.tables[source].children, len(neighbors)))
+        return _TableRoute(transpose_map(self.tables[source].children, neighbors.shape[0]))
 
 
 class _MinkowskiRoute(NamedTuple):

@@ -41,7 +41,7 @@ class NormReLU(nn.Module):
     ) -> Tensor:
         """(..., C) -> the same. Rows past the first ``live`` are padding, and are not counted."""
         rows = x.flatten(0, -2)
-        if rows.is_cpu and live is None and not in_job() and len(rows) > 1:
+        if rows.is_cpu and live is None and not in_job() and (not self.training or len(rows) > 1):
             state = self.running_mean, self.running_var, self.weight, self.bias
             y = functional.batch_norm(rows, *state, self.training, self.momentum, self.eps)
             return (y.view_as(x) if residual is None else y.view_as(x) + residual).relu_()
