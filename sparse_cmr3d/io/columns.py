@@ -47,7 +47,11 @@ def find_layout(head: list[str]) -> Layout:
     rows = {separator: _point_lines(head, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda separator: len(rows[separator]))
     if not rows[separator]:
-        raise InputError(f"none of its first {len(head)} lines has three numbers: x, y and z")
+        line = next((line for line in head if re.search(r"\d.*\d", line)), "".join(head[:1]))
+        raise InputError(
+            f"no line at its start has three numbers, written plainly, for x, y and z: "
+            f"line {head.index(line) + 1 if head else 1} is {line.strip()[:60]!r}"
+        )
     table = [split(head[index], separator) for index in rows[separator]]
     first = rows[separator][0]
     # A first row with a gap or a mistake in it is still a row, and not a title.

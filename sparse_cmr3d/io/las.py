@@ -24,7 +24,7 @@ def read_las(path: Path) -> Scan:
         header, count = file.header, file.header.point_count
         check_count(count)
         if header.are_points_compressed:
-            import lazrs  # noqa: F401
+            _check_chunks(path, header)
         else:
             stored = path.stat().st_size - header.offset_to_point_data
             check_whole(max(stored, 0) // header.point_format.size, count)
@@ -55,6 +55,27 @@ def _check_records(path: Path) -> None:
         records += int.from_bytes(head[243:247], "little")
     if records * SMALLEST_RECORD > path.stat().st_size:
         raise InputError(f"is damaged: its header claims {records:,} variable-length records")
+
+
+def _check_chunks(path: Path, header: Any) -> None:
+    """lazrs allocates what the file claims to need, and ends the process if it cannot."""
+    import lazrs
+
+    settings = header.vlrs.get("LasZipVlr")[0].record_data
+    if settings[0] == 1:
+        raise InputError("has the compression of LASzip 1, which is not read: compress it again")
+    record, size, chunks = lazrs.LazVlr(settings), path.stat().st_size, 0
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        table = int.from_bytes(file.read(8), "little", signed=True)
+        if table > 0:  # -1 if it was written to a stream
+            check_whole(size, table + 8, "bytes")
+            file.seek(table + 4)
+            chunks = int.from_bytes(file.read(4), "little")
+    points = 0 if record.uses_variable_size_chunks() else record.chunk_size()
+    is_sound = record.item_size() == header.point_format.size and chunks < size
+    if not is_sound or points > max(header.point_count, CHUNK):
+        raise InputError("is damaged: its table of compressed chunks is impossible")
 
 
 def _system(header: Any) -> System | None:

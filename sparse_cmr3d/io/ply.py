@@ -5,6 +5,7 @@ import mmap
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -167,8 +168,19 @@ def _read_text(element: Element, lines: Iterator[str]) -> Rows:
         table = np.loadtxt(chain([first], block), plain, usecols=range(len(plain)), ndmin=1)
         element.check(len(table))
         return table, *NO_CORNERS
-    rows = []
-    for line in chain([first], block):
+    listed = [first, *block]
+    element.check(len(listed))
+    if element.name == "face" and element.properties[0].name in CORNER_LISTS:
+        with suppress(ValueError):
+            table = np.loadtxt(listed, np.int64, usecols=range(4), ndmin=2)
+            if (table[:, 0] == 3).all():
+                return table, table[:, 0], table[:, 1:].ravel()
+    return _read_lists(element, listed, plain if element.name == "vertex" else [])
+
+
+def _read_lists(element: Element, lines: list[str], plain: list[tuple[str, np.dtype]]) -> Rows:
+    rows: list[list] = []
+    for line in lines:
         words, at, row = line.split(), 0, []
         for one in element.properties:
             length = 1
@@ -182,8 +194,7 @@ def _read_text(element: Element, lines: Iterator[str]) -> Rows:
             if is_corners:
                 break
         rows.append(row)
-    element.check(len(rows))
-    return _gather(element, rows, plain if element.name == "vertex" else [])
+    return _gather(element, rows, plain)
 
 
 def _text_dtype(one: Property) -> np.dtype:

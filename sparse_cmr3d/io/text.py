@@ -42,8 +42,11 @@ def read_text(path: Path) -> Scan:
             lines = file.readlines(BLOCK)
     for (start, count), (end, _) in pairwise([*counts, (found, 0)]):
         check_whole(end, start + count)
-    rgb = as_colors(np.vstack(colors)) if len(layout.columns) > 3 else None
-    return replace(Scan.of(np.vstack(points), rgb), scale=layout.scale)
+    rgb = np.vstack(colors)
+    colored = rgb.size and not np.isnan(rgb).all(0).any()
+    return replace(
+        Scan.of(np.vstack(points), as_colors(rgb) if colored else None), scale=layout.scale
+    )
 
 
 def _parse(lines: list[str], first_number: int, layout: Layout) -> tuple[np.ndarray, Counts]:

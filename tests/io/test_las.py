@@ -120,3 +120,10 @@ def test_a_false_number_of_records_is_refused_unread(tmp_path):
     path.write_bytes(data)
     with pytest.raises(InputError, match="claims 100,000 variable-length records"):
         read_scan(path)
+
+
+def test_a_false_chunk_size_is_refused_unread(tmp_path):
+    write(path := tmp_path / "a.laz")
+    path.write_bytes(path.read_bytes().replace(struct.pack("<I", 50_000), struct.pack("<I", 2**23)))
+    with pytest.raises(InputError, match="table of compressed chunks"):
+        read_scan(path)

@@ -57,7 +57,6 @@ def test_polygons_become_triangles_between_finite_points(tmp_path, as_text):
     "body",
     [
         "0 0 0\n1 0 0\n1 1 0\n" + "3 0 1 2\n" * 3,
-        "0 0 0\n1 0 0\n1 1 0\n" + "3 0 1 2\n" * 3 + "3 0",
         SQUARE[:3].tobytes() + struct.pack("<B3i", 3, 0, 1, 2) * 3,
     ],
 )
@@ -74,3 +73,9 @@ def test_splats_have_colour_and_the_transparent_ones_are_left_out(tmp_path):
     assert scan.points.tolist() == [[1, 2, 3], [7, 8, 9]]
     assert scan.colors.tolist() == [[255, 0, 199], [56, 56, 56]]
     assert (scan.kept.tolist(), scan.dropped) == ([True, False, True], 0)
+
+
+def test_a_last_face_that_is_cut_short_is_refused(tmp_path):
+    header = f"element vertex 3\n{XYZ}element face 2\n{CORNERS}"
+    with pytest.raises(InputError, match="1 of its 2 faces"):
+        read(tmp_path, header, "0 0 0\n1 0 0\n1 1 0\n3 0 1 2\n3 0")

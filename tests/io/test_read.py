@@ -9,7 +9,6 @@ from pypcd4 import Encoding, PointCloud
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.read import READERS, find_scans, read_scan
-from sparse_cmr3d.scans.sampling import sample_faces
 from sparse_cmr3d.structures import scan
 
 POINTS = np.array(
@@ -145,16 +144,14 @@ def test_a_pickle_is_not_opened(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.obj", "a.glb", "a.ply", "a.stl"])
-def test_a_mesh_of_large_triangles_is_sampled_evenly(tmp_path, name):
+def test_a_mesh_keeps_its_faces_and_its_place(tmp_path, name):
     scene = trimesh.Scene()
     pose = trimesh.transformations.translation_matrix([10, 0, 0])
     scene.add_geometry(trimesh.creation.box([1, 2, 4]), transform=pose)
     scene.export(tmp_path / name)
-    points = sample_faces(read_scan(tmp_path / name), spacing=0.05).points - [10, 0, 0]
-    on_face = np.isclose(np.abs(points), [0.5, 1, 2])
-    np.testing.assert_allclose(on_face.sum(0), np.array([16, 8, 4]) / 0.05**2, rtol=0.01)
-    counts = np.histogram2d(*points[on_face[:, 0], 1:].T, 4, [[-1, 1], [-2, 2]])[0]
-    np.testing.assert_allclose(counts, 400, rtol=0.1)
+    found = read_scan(tmp_path / name)
+    mesh = trimesh.Trimesh(found.points, found.faces)
+    assert (mesh.area, mesh.bounds.tolist()) == (28, [[9.5, -1, -2], [10.5, 1, 2]])
 
 
 def test_linux_on_arm_is_told_what_pye57_takes(tmp_path, monkeypatch):

@@ -56,6 +56,7 @@ def test_text_in_any_form_gives_the_same_points(tmp_path, form, encoding):
         ("# CAMERA_ID, WIDTH, FX, FY\n1 640 500 500\n", "line 1: name three of the columns"),
         ("2\n1 2 3\n4 5 6\n3\n7 8 9\n", "cut short: it has 3 of its 5 points"),
         ("3\n1 2 3\n1\n4 5 6\n7 8 9\n1 1 1\n", "cut short"),
+        ('"1,234.5",2,3\n', "written plainly.*line 1 is .*1,234.5"),
         ("x y z\n", "has three numbers"),
         ("nan nan nan\n", "no finite points"),
     ],
@@ -122,7 +123,8 @@ def test_a_byte_before_or_after_the_colours_is_told_from_them(tmp_path, place):
         np.testing.assert_array_equal(read_scan(path).colors, colors)
 
 
-def test_normals_are_no_colours(tmp_path):
+def test_normals_and_empty_columns_are_no_colours(tmp_path):
+    assert read(tmp_path, "x,y,z,r,g,b\n1,2,3,4,5,\n").colors is None
     assert read(tmp_path, "0 0 0 0 0 1\n1 0 1 0.6 0.8 0\n").colors is None
 
 
