@@ -96,7 +96,12 @@ def _from_header(titles: list[str], separator: str | None, table: Table) -> Layo
             # R and pandas can leave the column of row names out of the header.
             shift = int(width == len(names) + 1 and _is_id(table))
             if separator is None and not listed and min(axes) and len(names) + shift != width:
-                continue  # a sentence, such as "points as x y z"
+                if width == 3 or COMMENT.match(line) or _is_id(table):
+                    continue  # a sentence such as "points as x y z", or a name such as "Point ID"
+                raise InputError(
+                    f"line {index + 1} has {len(names)} words for {width} columns: "
+                    "give each column a name of one word"
+                )
             columns = tuple(shift + column for column in axes + _named(names, COLORS))
             x, y, z = (units[axis] for axis in axes)
             return Layout(
@@ -104,7 +109,7 @@ def _from_header(titles: list[str], separator: str | None, table: Table) -> Layo
             )
         words = [name for name in names if name]
         is_header = index == worded[-1] and separator and len(names) == width
-        is_list = listed and all(re.fullmatch(r"\w+", word) for word in words)
+        is_list = listed and names[0].endswith("_id")  # as in COLMAP's files of cameras
         if (is_header or is_list) and len(words) > 3:
             unknown = None if all(re.fullmatch(r"[a-z]\d+", word) for word in words) else index
     if unknown is not None:

@@ -104,7 +104,7 @@ class DepthImage:
         if color.ndim != 3 or color.shape[2] not in (3, 4):
             raise InputError(f"color is (H, W, 3), not shape {color.shape}")
         steps = np.divide(color.shape[:2], depth.shape)
-        if not np.isclose(*steps, rtol=0.02):
+        if not np.isclose(steps[0], steps[1], rtol=0.02):
             raise InputError(f"color of {color.shape[:2]} is not aligned to depth of {depth.shape}")
         v, u = ((np.indices(depth.shape) + 0.5) * steps[:, None, None]).astype(int)
         return as_colors(color[v, u, :3].reshape(-1, 3))

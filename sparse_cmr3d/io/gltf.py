@@ -17,9 +17,9 @@ from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.scan import Scan, check_count, check_whole
 
 DRACO, INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
-# The extensions that are read, and the families of those that change no shape.
-KNOWN = (DRACO, INSTANCING, "KHR_mesh_quantization")
-KNOWN += ("KHR_materials_", "KHR_texture_", "EXT_texture_", "KHR_lights_", "KHR_techniques_")
+# These families of extensions change no shape.
+LOOKS = ("KHR_materials_", "KHR_texture_", "EXT_texture_", "KHR_lights_", "KHR_techniques_")
+KNOWN = (DRACO, INSTANCING, "KHR_mesh_quantization", *LOOKS)
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6

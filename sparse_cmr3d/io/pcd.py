@@ -90,7 +90,9 @@ def _read_text(file: BinaryIO, dtype: np.dtype, count: int) -> np.ndarray:
         whole = (columns[name] % 1 == 0).all() and np.abs(columns[name]).max() < 2**32
         packed = columns[name].astype("i8").astype("u4") if whole else columns[name].astype("f4")
         columns[name] = packed
-    return np.rec.fromarrays(list(columns.values()), names=list(columns))
+    return np.rec.fromarrays(
+        list(columns.values()), [(name, one.dtype) for name, one in columns.items()]
+    )
 
 
 def _read_compressed(file: BinaryIO, dtype: np.dtype, count: int) -> np.ndarray:

@@ -95,7 +95,7 @@ def _header(data: mmap.mmap) -> tuple[bool, list[Element], int]:
 def _dtype(name: str, order: str) -> np.dtype:
     if name not in TYPES and not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
         raise InputError(f"its header has the unknown type {name[:30]!r}")
-    return np.dtype(TYPES.get(name, name)).newbyteorder(order)
+    return np.dtype(order + np.dtype(TYPES.get(name, name)).str[1:])
 
 
 def _add(element: Element, new: Property) -> None:

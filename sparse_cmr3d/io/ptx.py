@@ -23,7 +23,9 @@ def read_ptx(path: Path) -> Scan:
             table = _rows(lines, count)
             pose = np.loadtxt(header[6:])  # for row vectors
             points.append(table[:, :3] @ pose[:3, :3] + pose[3, :3])
-            valid.append(table[:, :3].any(1))  # 0 0 0 is a direction with no return
+            valid.append(
+                np.count_nonzero(table[:, :3], 1) > 0
+            )  # 0 0 0 is a direction with no return
             if table.shape[1] >= 7:
                 colors.append(table[:, 4:7].astype(np.float32))
     colored = len(colors) == len(points) - 1 > 0

@@ -1,6 +1,7 @@
 """Scans saved as text: a point to a row, with or without a header or count lines."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
@@ -53,11 +54,11 @@ def _parse(lines: list[str], first_number: int, layout: Layout) -> tuple[np.ndar
     """(rows, columns), and the count lines among them."""
     plain = lines if layout.separator == "," else [line.replace(",", ".") for line in lines]
     if plain[0].strip():  # or numpy may find no row, and warn
-        try:
-            options = {"usecols": layout.columns, "quotechar": '"', "ndmin": 2}
-            return np.loadtxt(plain, float, None, layout.separator, **options), []
-        except ValueError:
-            pass  # the block holds more than points
+        with suppress(ValueError):  # unless the block holds more than points
+            table = np.loadtxt(
+                plain, float, None, layout.separator, usecols=layout.columns, quotechar='"', ndmin=2
+            )
+            return table, []
     rows: list[list[float]] = []
     counts = []
     for line_number, line in enumerate(lines, first_number):

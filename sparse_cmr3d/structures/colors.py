@@ -24,8 +24,8 @@ def find_colors(extras: np.ndarray, usual: int = 0) -> int | None:
     starts = [at for at, values in triples.items() if _could_be_colors(values)]
     if 0 in triples and _are_normals(triples[0]):
         starts = [at for at in starts if at >= 3]
-    if not starts:
-        return None
+    if len(starts) <= 1:
+        return starts[0] if starts else None
     if 0 in starts and extras.shape[1] == 4 and set(extras[:, 3].tolist()) in ({1}, {255}):
         return 0  # the last is an opaque alpha
     # Red, green and blue rise and fall together, as no other three columns do.

@@ -87,7 +87,7 @@ class Scan:
         if array.ndim == 3 and array.shape[1] > 8192 and 1 < len(array) <= 64:
             raise InputError(f"shape {array.shape} is a batch of scans: give them one at a time")
         array = array.reshape(-1, array.shape[-1])
-        red = find_colors(array[:: 1 + len(array) // 10_000, 3:])
+        red = find_colors(array[:: 1 + len(array) // 2000, 3:])
         return cls.of(array[:, :3], None if red is None else as_colors(array[:, 3 + red : 6 + red]))
 
     @classmethod
@@ -116,7 +116,7 @@ class Scan:
 
     def without_zeros(self) -> Self:
         """Scanners write 0, 0, 0 where nothing came back, and arrays are padded with it."""
-        measured = self.points.any(1)
+        measured = np.asarray(self.points.any(1))
         if self.faces is not None or not 1 < np.sum(~measured) < len(self.points):
             return self
         return self.select(measured)

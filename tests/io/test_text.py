@@ -34,6 +34,8 @@ TEXTS = {
     "a sentence above": "# saved as x y z\n" + rows("{0} {1} {2} {3} {4} {5}\n"),
     "a surveyor's order": "Point,Northing,Easting,Elevation\n" + rows("P{n},{1},{0},{2}\n"),
     "scattered ids": rows("{4:.0f} {0} {1} {2}\n"),
+    "a name of two words": "Point ID X Y Z\n" + rows("{n} {0} {1} {2}\n"),
+    "a list in a comment": "# scanned, cleaned, merged, saved\n" + rows("{0} {1} {2}\n"),
     "exponents": rows("{0:+e} {1:E} {2}\n"),
 }
 
@@ -57,6 +59,7 @@ def test_text_in_any_form_gives_the_same_points(tmp_path, form, encoding):
         ("2\n1 2 3\n4 5 6\n3\n7 8 9\n", "cut short: it has 3 of its 5 points"),
         ("3\n1 2 3\n1\n4 5 6\n7 8 9\n1 1 1\n", "cut short"),
         ('"1,234.5",2,3\n', "written plainly.*line 1 is .*1,234.5"),
+        ("Return strength X Y Z\n0.5 1 2 3\n", "line 1 has 5 words for 4 columns"),
         ("x y z\n", "has three numbers"),
         ("nan nan nan\n", "no finite points"),
     ],

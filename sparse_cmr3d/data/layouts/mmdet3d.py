@@ -72,7 +72,7 @@ def split_infos(pickles: list[Path], split: str) -> list[Path]:
 
 
 def open_scans(pickles: list[Path], class_ids: Sequence[int], white: float) -> list[BinaryScan]:
-    scans = {}
+    scans: dict[Path, BinaryScan] = {}
     for path in pickles:
         with reading(path, UnpicklingError, AttributeError):
             infos = read_infos(path, len(class_ids))
