@@ -16,7 +16,10 @@ STEP = 0.09  # between neighbouring cells of one surface: more than a ramp, less
 HEADROOM = 1.5
 REACH = 0.26  # what goes on this far above or below a surface rises from it or holds it up
 TALL = 0.7  # more than a bed's rail, a monitor or the side of a recess in a ceiling
-SMALLEST = 0.5  # square metres
+STOREY = 2.0  # the least from one floor to another above it
+# Square metres.
+SMALLEST = 0.5
+PLATFORM = 4.5  # more than a bed or a stair's landing
 
 
 class Spans(NamedTuple):
@@ -89,7 +92,25 @@ def find_floors(spans: Spans, raster: Raster) -> list[Floor]:
     rows = rows[np.argsort(surface[rows], kind="stable")]
     pieces = np.split(rows, sizes[is_floor].cumsum())[:-1]
     floors = [Floor(float(np.median(heights[own])), cells[own], heights[own]) for own in pieces]
-    return sorted(floors, key=lambda floor: floor.height)
+    return sorted(_without_fragments(floors, raster), key=lambda floor: floor.height)
+
+
+def _without_fragments(floors: list[Floor], raster: Raster) -> list[Floor]:
+    """Drop small pieces beside a large one at another height.
+
+    They are worktops that hide a wall's foot, or the ceiling below, seen through a gap in the scan.
+    """
+    large = [_order(floor.cells, floor.heights) for floor in floors if floor.area >= PLATFORM]
+    order = np.sort(np.concatenate([[], *large]))
+    steps = np.outer((1, 2, 3), raster.steps).ravel()
+    bands = np.array([-STOREY, -THICKEST, THICKEST, HEADROOM])
+
+    def is_fragment(floor: Floor) -> bool:
+        around = _order(floor.cells[:, None] + steps, floor.heights[:, None])
+        ends = np.searchsorted(order, around[..., None] + bands)
+        return bool((ends[..., 1::2] > ends[..., ::2]).any())
+
+    return [floor for floor in floors if floor.area >= PLATFORM or not is_fragment(floor)]
 
 
 def _connect(cells: np.ndarray, heights: np.ndarray, around: np.ndarray) -> np.ndarray:

@@ -6,16 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_cmr3d.scans.floors import CELL, HEADROOM, SMALLEST, TALL, Floor, Spans, find_floors
+from sparse_cmr3d.scans.floors import (
+    CELL,
+    HEADROOM,
+    PLATFORM,
+    SMALLEST,
+    STOREY,
+    TALL,
+    Floor,
+    Spans,
+    find_floors,
+)
 from sparse_cmr3d.scans.raster import Raster
 
 # Metres.
 LEVEL = 0.2  # floors that differ by less are one level
-STOREY = 2.0  # a floor this far above a storey's lowest starts the next
 SLAB = 0.1  # points further under a floor than this belong to the storey below
 REACH = 16  # cells from its floor, past which nothing belongs to an upper storey
 # Square metres of floor in one piece.
-PLATFORM = 4.5  # a level has more: a bed or a stair's landing has less
 GALLERY = 8.0  # a storey has more, or else a fifth of the floor that the one below has
 ROOM = 150.0  # the floor of a smaller scan is taken to be flat
 

@@ -124,6 +124,13 @@ def test_a_bed_against_the_wall_between_two_levels_stays_on_its_own():
     assert storey.floor_under(np.array([[5.7, 2.4]])) == pytest.approx(0.9, abs=0.04)
 
 
+def test_a_worktop_on_a_raised_level_starts_no_storey():
+    raised = room(5.15, 0, 10, 4, floor=1.4, ceiling=False)
+    raised = scan(without(raised, 5, 2.4, 7.2, 4.1, high=2.3), slab(5.15, 2.4, 7.2, 4, 2.3))
+    points = scan(room(ceiling=False), raised, room(floor=3))
+    assert heights(points) == pytest.approx([0, 3], abs=0.04)
+
+
 def test_one_room_needs_no_scipy():
     code = (
         "import sys, numpy as np; from sparse_cmr3d.scans.tiles import cut;"
