@@ -5,6 +5,7 @@ _target_: sparse_cmr3d.models.DenseHead
 width: 128
 spacings: [0.16, 0.32]  # metres: the levels that find small objects, and large ones
 nearest: 6  # voxels that report each object
-proposals: 512  # voxels a scene that are pooled into boxes
+proposals: 2048  # the most voxels a scene that are pooled into boxes
 midpoint: 0.4  # the pooled support that scores one half
 steepness: 2.0
+mirror: false  # inference also runs the scene's mirror image: steadier, at twice the cost

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 UPRIGHT, ORIENTED = 6, 11  # columns
+MIRRORED = (-1, 1, 1, 1, 1, 1, -1, 1, -1, -1, 1)  # what negating x does to each
 PADDING = 0.1  # metres added to every side, or a picture's thickness would outweigh all else
 THINNEST = 0.01
 LARGEST_LOG = 4.0

@@ -24,3 +24,4 @@ class DenseOutput(NamedTuple):
     classes: Tensor  # (V, C) logits: it is one of the nearest to such an object's centre
     code: Tensor  # (V, 6) or (V, 11): that object's box, as `box_code` describes
     segmentation: Segmentation
+    views: int = 1  # how many copies of each scene the voxels are from

@@ -1,13 +1,16 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from training_support import Blocks, parts
 
 from sparse_cmr3d import build_model
+from sparse_cmr3d.data.preprocess import Sample
+from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.ops import paired_iou
 from sparse_cmr3d.runtime.graphs import pad_into
-from sparse_cmr3d.structures.box_code import UPRIGHT, decode, encode
+from sparse_cmr3d.structures.box_code import MIRRORED, UPRIGHT, decode, encode
 from sparse_cmr3d.structures.dense import DenseOutput
 
 
@@ -44,7 +47,7 @@ def test_voxels_that_agree_pool_their_chances_and_boxes():
     member = torch.tensor([[True] * 4, [False] * 4])
     output = DenseOutput(None, None, member, chances.logit() / 2, encode(boxes)[:, :6], None)
     (found,) = head.predictions(output)
-    odds = (torch.tensor([0.6, 0.2, 0.6, 0.1, 0, 0]) / head.midpoint) ** head.steepness
+    odds = (torch.tensor([0.6, 0.2, 0.6, 0.1]) / head.midpoint) ** head.steepness
     torch.testing.assert_close(found.objectness[0], odds / (1 + odds), atol=1e-4, rtol=0)
     assert found.boxes[0, :4, 0].tolist() == pytest.approx([0.0025, 1.2, 0.0025, 0.6], abs=1e-4)
     assert not found.objectness[1].any() and found.boxes.isfinite().all()
@@ -77,3 +80,26 @@ def test_padding_rows_change_neither_the_loss_nor_the_boxes():
         results.append((step.criterion(output, given).values, step.network.predictions(output)))
     assert len(given.truth.boxes) == 12
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_mirroring_a_code_mirrors_its_box():
+    boxes = random_boxes()
+    mirrored = boxes * torch.tensor([-1, 1, 1, 1, 1, 1, -1]) + torch.eye(7)[6] * math.pi
+    torch.testing.assert_close(encode(boxes) * torch.tensor(MIRRORED), encode(mirrored))
+
+
+def test_with_mirror_a_mirrored_scene_gives_the_mirrored_boxes():
+    settings = "model=dense", "backbone=sparse", "model.mirror=true"
+    model, step, batches = parts(Blocks((3, 2), oriented=True), *settings)
+    batch = batches(0)[1]
+    for _ in range(30):
+        step(batch, 5e-3, 0.1)
+    points, features = batch.points[0].numpy(), batch.features[0].numpy()
+    samples = [Sample(points * np.float32([x, 1, 1]), features, points[:, 0]) for x in (1, -1)]
+    found = Predictor(model, "cpu")(samples)[1][-1]
+    assert found.objectness.max() > 0.3
+    torch.testing.assert_close(*found.objectness.sort().values, atol=1e-4, rtol=0)
+    best, other = (boxes[scores.argmax()] for boxes, scores, _ in zip(*found, strict=True))
+    torch.testing.assert_close(
+        encode(best) * torch.tensor(MIRRORED), encode(other), atol=1e-2, rtol=0
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from torch import nn
+from torch import Tensor, nn
 
 from sparse_cmr3d.losses import Criterion
 from sparse_cmr3d.structures.detections import Prediction, Votes
@@ -41,6 +41,14 @@ class Head(nn.Module):
     def predictions(self, output: Any) -> list[Prediction]:
         """Scored boxes, one set for each stage of refinement. The last is the result."""
         raise NotImplementedError
+
+    def views(self, points: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The batch that inference runs for B scenes: they themselves, unless it wants copies."""
+        return points, features
+
+    def merge_views(self, output: Any) -> Any:
+        """The output for those `views`, as one for the B scenes."""
+        return output
 
     def votes(self, output: Any) -> Votes | None:
         """What tells an object's points from the rest of its box, if the head has learned that."""
