@@ -132,8 +132,6 @@ def _start_saving(
         failed: Future[Saved] = Future()
         failed.set_exception(InputError(str(found)))  # with no traceback to keep the scan alive
         return failed
-    if options.cloud:
-        _ = found.instances  # here, where torch is loaded
     by = helpers if found.points < SMALL_SCAN else None
     return submit(by, _save, found, place, options.cloud, options.labelcloud)
 

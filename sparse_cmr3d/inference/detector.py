@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sparse_cmr3d.data.preprocess import Sample
 from sparse_cmr3d.errors import InputError, check_fraction
-from sparse_cmr3d.inference.found import Found, class_indices
+from sparse_cmr3d.inference.found import Found, Search, class_indices
 from sparse_cmr3d.inference.predictor import Predictor, without_repeats
 from sparse_cmr3d.inference.reading import Prepared, Progress, Reader, Source, is_many
 from sparse_cmr3d.inference.suppression import VOTENET, distinct, suppress
@@ -22,8 +22,8 @@ from sparse_cmr3d.io.depth import DepthImage
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.ops.cpu.threads import blocking_threads
 from sparse_cmr3d.scans.level import Levelled
-from sparse_cmr3d.scans.tiles import Tile, cut
-from sparse_cmr3d.structures.detections import Detections, Prediction
+from sparse_cmr3d.scans.tiles import Tile, cut, within
+from sparse_cmr3d.structures.detections import Detections, Prediction, Votes
 from sparse_cmr3d.structures.frame import Units
 from sparse_cmr3d.structures.scan import naming
 
@@ -133,7 +133,7 @@ class Detector:
     def search(self, scan: Levelled, threshold: float | None = None) -> Detections:
         """The objects in a levelled scan, in its frame."""
         prepared = Prepared("the scan", None, scan, cut(scan.points, self.voxel))
-        return self._search([prepared], self._wanted(threshold, None)[0])[0]
+        return self._search([prepared], self._wanted(threshold, None)[0])[0].found
 
     @blocking_threads()
     def warm_up(self) -> None:
@@ -169,30 +169,33 @@ class Detector:
                 for each in group:
                     yield from self._results([each], threshold, labels)
             return
-        for each, objects in zip(group, searched, strict=True):
-            found = Found.of(objects, each.scan, each.path)
+        for found in map(Found.of, searched):
             # After suppression, so that a desk does not become a table when tables are asked for.
             yield found if labels is None else found.select(np.isin(found.labels, labels))
 
     @blocking_threads()
     def _search(
         self, group: list[Prepared], threshold: float, progress: Progress | None = None
-    ) -> list[Detections]:
+    ) -> list[Search]:
         protocol = replace(VOTENET, min_objectness=threshold)
         tiles = [(each, tile) for each in group for tile in each.tiles]
         found: list[Detections] = []
+        votes: list[np.ndarray] = []
         for start in range(0, len(tiles), self.batch_size):
             batch = tiles[start : start + self.batch_size]
             points, stages = self.predictor([self._sample(each, tile) for each, tile in batch])
             # A sparse scan's points are repeated to fill the sample: count each of them once.
             points = without_repeats(points, [len(tile.rows) for _, tile in batch])
             found += suppress(_likely(stages[-1], threshold), points, self.classes, protocol)
+            votes += _in_scans(getattr(stages, "votes", None), [tile for _, tile in batch])
             if progress:
                 progress(sum(1 / len(each.tiles) for each, _ in batch))
-        in_turn = iter(found)
-        return [
-            join(each.tiles, [next(in_turn) for _ in each.tiles], self.classes) for each in group
-        ]
+        searches, end = [], 0
+        for each in group:
+            own = slice(end, end := end + len(each.tiles))
+            objects = join(each.tiles, found[own], self.classes)
+            searches.append(Search(each.scan, objects, each.path, votes[own]))
+        return searches
 
     def _sample(self, prepared: Prepared, tile: Tile) -> Sample:
         scan, preprocess = prepared.scan, self.model.preprocess
@@ -209,3 +212,16 @@ def _likely(prediction: Prediction, threshold: float) -> Prediction:
         return prediction
     columns = (prediction.objectness > threshold).any(0)
     return Prediction(*(field[:, columns] for field in prediction))
+
+
+def _in_scans(votes: Votes | None, tiles: list[Tile]) -> list[np.ndarray]:
+    """For each tile of a batch, (V, 7): the votes from its core, in its scan's frame."""
+    if votes is None:
+        return []
+    rows, parts = votes.rows.float().cpu().numpy(), []
+    for tile, member in zip(tiles, votes.member.cpu().numpy(), strict=True):
+        own = rows.compress(member, 0)
+        if tile.turn or tile.offset.any():
+            own[:, :3], own[:, 3:6] = tile.to_scan(own)[:, :3], tile.to_scan(own[:, 3:])[:, :3]
+        parts.append(own[within(own, tile.core)] if np.isfinite(tile.core).any() else own)
+    return parts

@@ -18,9 +18,9 @@ from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.frame import Frame
 from sparse_cmr3d.structures.names import choices, find_class
-from sparse_cmr3d.structures.scan import chunks
 
 MOST_PRINTED = 60  # objects
+MOST_ASSIGNED = 2**24  # points at a time
 
 
 class FoundObject(NamedTuple):
@@ -36,15 +36,6 @@ class FoundObject(NamedTuple):
     room: int
 
 
-class Listed(Detections):
-    """Objects as a user is shown them."""
-
-    @property
-    def scores(self) -> np.ndarray:
-        """(K,) the chance that each is right: what ``threshold`` cuts."""
-        return self.objectness
-
-
 @dataclass(frozen=True)
 class Search:
     """A scan and all that was found in it, in the model's frame."""
@@ -52,6 +43,7 @@ class Search:
     scan: Levelled
     found: Detections
     path: Path | None = None
+    votes: Sequence[np.ndarray] = ()  # (V, 7) from each tile, as `assign_points` takes them
 
     @cached_property
     def building(self) -> Building:
@@ -67,17 +59,18 @@ class Search:
 
     @cached_property
     def instances(self) -> np.ndarray:
-        from sparse_cmr3d.inference.instances import assign_points
-        from sparse_cmr3d.ops.cpu.threads import blocking_threads
+        from sparse_cmr3d.inference.instances import assign_points  # loads SciPy
 
-        scan = self.scan.scan.without_zeros()
-        parts = (self.scan.frame.to_model(scan.points[rows]) for rows in chunks(len(scan.points)))
-        with blocking_threads():
-            return scan.to_rows(np.concatenate([assign_points(part, self.found) for part in parts]))
+        scan, frame = self.scan.scan.without_zeros(), self.scan.frame
+        votes = np.concatenate(self.votes) if any(map(len, self.votes)) else None
+        floors = [storey.height for storey in self.building.storeys]
+        parts = np.array_split(scan.points, 1 + len(scan.points) // MOST_ASSIGNED)
+        ids = [assign_points(frame.to_model(part), self.found, votes, floors) for part in parts]
+        return scan.to_rows(np.concatenate(ids))
 
 
 @dataclass(frozen=True, repr=False)
-class Found(Listed):
+class Found(Detections):
     """Objects whose float64 boxes are in the scan's own frame and units, as `Frame` describes.
 
     An object's id is its row. The result holds on to its scan, for what is made on first use.
@@ -89,11 +82,10 @@ class Found(Listed):
     rows: np.ndarray  # (K,) which of the search's objects these are
 
     @classmethod
-    def of(cls, found: Detections, scan: Levelled, path: Path | None = None) -> Self:
-        """From objects in the levelled scan."""
-        boxes = scan.frame.boxes_to_file(found.boxes)
-        fields = boxes, found.objectness, found.class_scores, found.classes
-        return cls(*fields, scan.frame, scan.read, Search(scan, found, path), np.arange(len(found)))
+    def of(cls, search: Search) -> Self:
+        found, frame = search.found, search.scan.frame
+        fields = frame.boxes_to_file(found.boxes), found.objectness, found.class_scores
+        return cls(*fields, found.classes, frame, search.scan.read, search, np.arange(len(found)))
 
     @property
     def ids(self) -> np.ndarray:
@@ -118,10 +110,9 @@ class Found(Listed):
         return ids[self.search.instances]
 
     @property
-    def levelled(self) -> Listed:
+    def levelled(self) -> Detections:
         """The same objects in the model's frame."""
-        boxes = self.search.found.boxes[self.rows]
-        return Listed(boxes, self.objectness, self.class_scores, self.classes)
+        return self.search.found.select(self.rows)
 
     def corners(self) -> np.ndarray:
         """(K, 8, 3) in the scan's coordinates: the bottom ring, then the top."""

@@ -12,9 +12,18 @@ from sparse_cmr3d.models.layers.basic import folded
 from sparse_cmr3d.ops.cpu.threads import blocking_threads
 from sparse_cmr3d.runtime.devices import autocast, find_device
 from sparse_cmr3d.runtime.graphs import Graphed
-from sparse_cmr3d.structures.detections import Prediction
+from sparse_cmr3d.structures.detections import Prediction, Votes
 
 FAR = 1e4  # metres: outside every box
+Output = tuple[list[Prediction], Votes | None]
+
+
+class Stages(list[Prediction]):
+    """The boxes of the proposals and of each stage; and the head's votes, if it casts any."""
+
+    def __init__(self, predictions: list[Prediction], votes: Votes | None) -> None:
+        super().__init__(predictions)
+        self.votes = votes
 
 
 class Predictor:
@@ -29,37 +38,40 @@ class Predictor:
         self.network = folded(model.network).to(self.device)
         # A CUDA graph is recorded for one shape of input, so lengths that vary are rounded up.
         self.rounds_lengths = self.device.type == "cuda" and model.preprocess.voxel is not None
-        self._by_shape: dict[torch.Size, Graphed[list[Prediction]]] = {}
+        self._by_shape: dict[torch.Size, Graphed[Output]] = {}
 
     @torch.no_grad()
     @blocking_threads()
-    def __call__(self, samples: Sequence[Sample]) -> tuple[Tensor, list[Prediction]]:
-        """The (B, N, 3) points on the device, and the boxes of the proposals and of each stage.
+    def __call__(self, samples: Sequence[Sample]) -> tuple[Tensor, Stages]:
+        """The (B, N, 3) points on the device, and what the network finds in them.
 
         Where a sample is shorter than N, the rest of its points lie outside every box.
         """
         batch = stack(samples)
         points, features = (torch.from_numpy(field).to(self.device) for field in batch[:2])
         length, lengths = points.shape[1], [len(sample.points) for sample in samples]
+        real = without_repeats(points, lengths)
         if self.rounds_lengths:
             rows = torch.arange(1 << (length - 1).bit_length(), device=self.device) % length
             points, features = points[:, rows], features[:, rows]
+        points, features = self.network.head.views(points, features)
         backbone = self.network.backbone
         geometry = None if backbone.static_geometry else backbone.geometry(points)
         run = self._graphed(points.shape) if self.device.type == "cuda" else self._predict
-        return without_repeats(points[:, :length], lengths), run(points, features, geometry)
+        return real, Stages(*run(points, features, geometry))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model, self.device, self.precision)
 
-    def _graphed(self, shape: torch.Size) -> Graphed[list[Prediction]]:
+    def _graphed(self, shape: torch.Size) -> Graphed[Output]:
         if shape not in self._by_shape:
             self._by_shape.setdefault(shape, Graphed(self._predict, self.device))
         return self._by_shape[shape]
 
-    def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> list[Prediction]:
+    def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> Output:
         with autocast(self.device, self.precision):
-            return self.network.predictions(self.network(points, features, geometry))
+            output = self.network.head.merge_views(self.network(points, features, geometry))
+            return self.network.predictions(output), self.network.head.votes(output)
 
 
 def without_repeats(points: Tensor, lengths: Sequence[int]) -> Tensor:

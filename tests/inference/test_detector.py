@@ -9,6 +9,7 @@ import pytest
 import torch
 import trimesh
 from scan_support import FURNITURE, TO_UP, in_order, lump_detector, room, save_ply, turn
+from scipy.spatial import KDTree
 from training_support import TINY
 
 from sparse_cmr3d import Detector
@@ -221,6 +222,17 @@ def test_a_result_does_not_depend_on_its_batch_or_on_padding(monkeypatch):
     monkeypatch.setattr(detector, "batch_size", 3)
     monkeypatch.setattr(detector.predictor, "rounds_lengths", True)
     assert_same(find_everything(detector, scans), expected, 1e-3)
+
+
+def test_each_tile_of_a_floor_casts_its_votes_where_it_lies(monkeypatch):
+    monkeypatch.setattr(untrained(), "batch_size", 2)
+    small, floor = find_everything(untrained(), [rooms(1)[0], room((15, 3, 2.5), density=60)])
+    assert (len(small.search.votes), len(floor.search.votes)) == (1, 2)
+    votes, points = np.concatenate(floor.search.votes), floor.search.scan.points
+    assert KDTree(votes[:, :3]).query(points)[0].max() < 0.14
+    assert KDTree(points).query(votes[:, :3])[0].max() < 0.14
+    assert len(np.unique(votes[:, :3].round(2), axis=0)) == len(votes)
+    assert np.abs(votes[:, 3:6] - votes[:, :3]).max() < 2
 
 
 def test_threads_can_share_a_detector():
