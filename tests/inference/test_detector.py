@@ -32,6 +32,7 @@ def untrained():
     )
     model = ModelFile.create(config, "ab", [[1.0] * 3] * 2, oriented=True)
     torch.nn.init.normal_(model.network.head.classes.weight, std=3)  # or all boxes would tie
+    torch.nn.init.zeros_(model.network.head.classes.bias)
     return Detector(model, "cpu")
 
 
