@@ -1,5 +1,6 @@
 # Training. Change any value on the command line, such as train.epochs=20 or backbone=sparse.
 defaults:
+  - hydra_outputs
   - _self_
   - model: cmr3d
   - backbone: pointnet2
@@ -8,11 +9,12 @@ defaults:
   - data: rooms
   - protocol: votenet
   - experiment: null
-  # What a preset changes in one model, backbone, dataset or recipe only.
-  - optional sizes@model: ${experiment}_${model}
-  - optional sizes@backbone: ${experiment}_${backbone}
-  - optional sizes@data: ${experiment}_${data}
-  - optional sizes@schedule: ${experiment}_${recipe}
+  - row: null  # of an experiment's table
+  # What an experiment changes in one model, backbone, dataset or recipe only.
+  - optional specialization@model: ${experiment}_${model}
+  - optional specialization@backbone: ${experiment}_${backbone}
+  - optional specialization@data: ${experiment}_${data}
+  - optional specialization@schedule: ${experiment}_${recipe}
 
 out: null  # the run's folder; by default runs/<date and time>
 resume: null  # a run's folder
@@ -38,7 +40,17 @@ data:
   val_split: val  # what the run is scored on: val, train or all
 
 train:
+  optimizer: adamw  # or muon, for the hidden weight matrices
   max_steps: null  # ends the run before train.epochs
+  max_minutes: null  # of training; as with max_steps, the schedule ends there too
   eval_every: 10  # epochs
   save_minutes: 10
   nan_patience: 20  # skipped steps in a row before the run stops
+
+loss: null  # a model's file sets it; null is the head's own, at its defaults
+finetune: null  # see recipe=finetune
+switches: {}
+
+sweep:
+  metrics: [mAP@0.25, mAP@0.5, m-RMSE, ms/scan]  # the columns of --multirun's table
+  rows: {}  # for each row=, its name and the paper's figures

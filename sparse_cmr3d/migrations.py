@@ -18,6 +18,8 @@ def upgrade_model(
         model = header["architecture"]["model"]
         sizes, oriented = model.pop("mean_sizes"), model["heading_bins"] > 1
         header["architecture"] |= {"mean_sizes": sizes, "oriented": oriented}
+        if model["heading_bins"] == (12 if oriented else 1):
+            model["heading_bins"] = None  # it followed from the data, and will when fine-tuned
         _name_the_head(model)
         weights = {
             name if name.startswith("backbone.") else f"head.{name}": weight
@@ -26,16 +28,31 @@ def upgrade_model(
     return header, weights
 
 
+def upgrade_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
+    """All of a checkpoint but its model, which is `upgrade_model`'s."""
+    if "optimizer" in state:  # there was only Adam
+        state = dict(state)
+        state["optimizers"] = [state.pop("optimizer")]
+    return state
+
+
 def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
-    """A run's config of any format up to `FORMAT`, in that one."""
+    """A run's config of any format up to `FORMAT`, in that one. It keeps its own schedule."""
+    config = deepcopy(config)
     if config["model"]["_target_"] == "sparse_cmr3d.models.Network":  # format 1
-        config = deepcopy(config)
-        config["model"].pop("mean_sizes", None)  # a fine-tuned run had its donor's
+        config["model"].pop("mean_sizes", None)  # a fine-tuned run had its starting model's
         _name_the_head(config["model"])
         config["loss"] |= {"_target_": "sparse_cmr3d.losses.VotingLoss", "targets": "${primitives}"}
         if config["protocol"]["_target_"] == "sparse_cmr3d.postprocess.Protocol":
             config["protocol"]["_target_"] = "sparse_cmr3d.inference.suppression.Protocol"
-    return config
+        config["switches"] = {
+            "iou_loss": "${loss.iou}",
+            "residual_scores": "${model.residual_scores}",
+            "quality_power": "${model.quality_power}",
+        }
+    config.pop("sweep", None)  # it says nothing of this run
+    config["train"] = {"max_minutes": None, "optimizer": "adamw"} | config["train"]
+    return {"finetune": None, "switches": {}} | config
 
 
 def _name_the_head(model: dict[str, Any]) -> None:

@@ -2,25 +2,29 @@
 
 import json
 import sys
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
-from omegaconf import DictConfig, OmegaConf
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from sparse_cmr3d import models
-from sparse_cmr3d.config.compose import build, compose, explained, override, plain
+from sparse_cmr3d.config.build import build, explained
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.migrations import FORMAT, upgrade_model
 from sparse_cmr3d.runtime.files import replacing
+
+if TYPE_CHECKING:  # opening a file does not wait for Hydra
+    from omegaconf import DictConfig
 
 NAME = "model.safetensors"
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
@@ -51,12 +55,14 @@ class ModelFile:
     @classmethod
     def create(
         cls,
-        config: DictConfig,
+        config: "DictConfig",
         classes: Sequence[str],
         mean_sizes: Sequence[Sequence[float]],
         oriented: bool = False,
     ) -> Self:
         """An untrained model, from the config's ``model``, ``backbone`` and ``input``."""
+        from sparse_cmr3d.config.compose import plain
+
         with explained("input"):
             preprocess = Preprocess(**plain(config.input))
         architecture = {
@@ -65,7 +71,9 @@ class ModelFile:
             "mean_sizes": [[float(side) for side in size] for size in mean_sizes],
             "oriented": bool(oriented),
         }
-        return cls(_assemble(architecture, classes, preprocess))
+        network = _assemble(architecture, classes, preprocess)
+        _check_targets(architecture)  # now, and not once it has been trained
+        return cls(network)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -76,13 +84,16 @@ class ModelFile:
             raise InputError(f"{path}: no such model file")
         try:
             with safe_open(path, "pt") as file:
-                header = json.loads((file.metadata() or {})["sparse_cmr3d"])
+                metadata = file.metadata() or {}
+                header = json.loads(metadata["sparse_cmr3d"])
                 weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (SafetensorError, KeyError, ValueError):
             raise InputError(
-                f"{path} is not a sparse_cmr3d model file, or is cut short "
+                f"{path} is not a sparse_cmr3d model file, or is damaged or cut short "
                 "(for a VoteNet checkpoint, see `sparse-cmr3d convert`)"
             ) from None
+        if metadata.get("checksum") not in (None, _checksum(metadata["sparse_cmr3d"], weights)):
+            raise InputError(f"{path} is damaged: its checksum does not match")
         try:
             return cls.restore(header, weights)
         except (InputError, KeyError, TypeError, RuntimeError) as error:
@@ -99,8 +110,9 @@ class ModelFile:
             raise InputError(f"it has format {header['format']}: upgrade sparse_cmr3d to open it")
         header, weights = upgrade_model(header, weights)
         _check_targets(header["architecture"])
+        _check_finite(weights)
         preprocess = Preprocess(**header["preprocess"])
-        with torch.random.fork_rng([]):
+        with torch.random.fork_rng([]), _Uninitialized():
             network = _assemble(header["architecture"], header["classes"], preprocess)
         network.load_state_dict(weights)
         return cls(network.eval(), header["threshold"])
@@ -109,7 +121,15 @@ class ModelFile:
         """The same weights under other settings, such as ``backbone.engine=minkowski``."""
         if not overrides:
             return self
+        from omegaconf import OmegaConf
+
+        from sparse_cmr3d.config.check import check
+        from sparse_cmr3d.config.compose import plain
+        from sparse_cmr3d.config.overrides import override
+
         architecture = plain(override(OmegaConf.create(self.architecture), overrides))
+        for part in ("model", "backbone"):
+            check(part, architecture[part])
         try:
             header = self.header() | {"architecture": architecture}
             return self.restore(header, self.network.state_dict())
@@ -128,8 +148,11 @@ class ModelFile:
         header = self.header()
         if isinstance(self.network.backbone, models.SparseUNet):  # it must open on any install
             header["architecture"]["backbone"]["engine"] = "native"
-        with replacing(path) as partial:
-            partial.write_bytes(save(weights, {"sparse_cmr3d": json.dumps(header)}))
+        _check_finite(weights)
+        text = json.dumps(header)
+        metadata = {"sparse_cmr3d": text, "checksum": _checksum(text, weights)}
+        with replacing(Path(path).expanduser()) as partial:
+            partial.write_bytes(save(weights, metadata))
 
 
 def build_model(
@@ -143,6 +166,8 @@ def build_model(
 
     ``mean_sizes`` are the voting head's (classes, 3) size templates, by default a metre each way.
     """
+    from sparse_cmr3d.config.compose import compose
+
     if isinstance(classes, str) or not 0 < len(classes) == len(set(classes)):
         raise InputError(f"classes must be a list of distinct names, not {classes!r}")
     sizes = [[1.0] * 3] * len(classes) if mean_sizes is None else mean_sizes
@@ -165,19 +190,53 @@ def _assemble(
     return models.Network(backbone, build("model", architecture["model"], spec=spec), description)
 
 
-def _check_targets(node: Any) -> None:
-    """A file may name this package's parts, backbones and heads already imported, and no more."""
+class _Uninitialized(TorchFunctionMode):
+    """Skips the random draws of weights that are about to be loaded."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func in (nn.init.kaiming_uniform_, nn.init.uniform_, nn.init.normal_):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
+def _checksum(header: str, weights: Mapping[str, Tensor]) -> str:
+    """The CRC-32 of the header, then of each tensor in the order of their names."""
+    crc = zlib.crc32(header.encode())
+    for name in sorted(weights):
+        crc = zlib.crc32(weights[name].reshape(-1).view(torch.uint8).numpy().data, crc)
+    return f"{crc:08x}"
+
+
+def _check_finite(weights: Mapping[str, Tensor]) -> None:
+    for name, weight in weights.items():
+        if not weight.sum(dtype=torch.float32).isfinite():
+            raise InputError(f"the weights {name} are not finite")
+
+
+def _check_targets(architecture: dict[str, Any]) -> None:
+    """A file may name a head and a backbone that are imported already, and no more than the
+    layers beside them, this package's and torch's."""
+    names = [str(architecture[part].get("_target_")) for part in ("model", "backbone")]
+    homes = {models.__name__, nn.__name__}
+    for name in [*names, *_targets(architecture)]:
+        module, _, attribute = name.rpartition(".")
+        part = getattr(sys.modules.get(module), attribute, None)
+        base = nn.Module if module in homes and name not in names else models.Backbone | models.Head
+        if not (isinstance(part, type) and issubclass(part, base)):
+            raise InputError(
+                f"it needs {name}, which is no part, backbone or head known here; "
+                f"if you trust {module}, import it first (--import {module})"
+            )
+        homes.add(module)
+
+
+def _targets(node: Any) -> Iterator[str]:
     if isinstance(node, str) and "${" in node:
         raise InputError(f"its architecture holds a reference, {node}")
     if isinstance(node, dict) and "_target_" in node:
-        module, _, name = str(node["_target_"]).rpartition(".")
-        part = getattr(sys.modules.get(module), name, None)
-        base = torch.nn.Module if module == models.__name__ else models.Backbone | models.Head
-        if not (isinstance(part, type) and issubclass(part, base)):
-            raise InputError(
-                f"it needs {node['_target_']}, which is no part, backbone or head known here; "
-                f"if you trust {module}, import it first (--import {module})"
-            )
+        yield str(node["_target_"])
     if isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
-            _check_targets(child)
+            yield from _targets(child)

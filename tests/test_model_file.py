@@ -1,14 +1,14 @@
 import json
+import subprocess
+import sys
+from copy import deepcopy
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
-from torch import nn
 from training_support import Blocks, parts
 
 from sparse_cmr3d import InputError
-from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.model_file import ModelFile
 
 
@@ -46,47 +46,37 @@ def test_a_file_names_only_known_parts(model, tmp_path, target):
     assert not (tmp_path / "x").exists()
 
 
+def test_damage_in_the_middle_is_refused_by_name(model, tmp_path):
+    model.save(str(path := tmp_path / "m"))
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(4096))
+    with pytest.raises(InputError, match=f"{path} is damaged"):
+        ModelFile.load(path)
+
+
+def test_weights_that_are_not_finite_are_neither_saved_nor_opened(model, tmp_path):
+    spoiled = deepcopy(model)
+    name, weight = next(iter(spoiled.network.state_dict().items()))
+    weight.view(-1)[3] = torch.inf
+    with pytest.raises(InputError, match=f"{name} are not finite"):
+        spoiled.save(tmp_path / "m")
+    header = {"sparse_cmr3d": json.dumps(model.header())}
+    save_file(spoiled.network.state_dict(), tmp_path / "m", header)
+    with pytest.raises(InputError, match=f"/m: the weights {name} are not finite"):
+        ModelFile.load(tmp_path / "m")
+
+
+def test_opening_a_file_imports_no_hydra():
+    script = """
+import sys
+from sparse_cmr3d.model_file import ModelFile
+ModelFile.pretrained()
+assert not {"hydra", "omegaconf", "pydantic"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_later_format_asks_for_an_upgrade(model):
     with pytest.raises(InputError, match="upgrade"):
         ModelFile.restore(model.header() | {"format": 99}, {})
-
-
-def votenet_checkpoint(official):
-    """Random weights under VoteNet's names, and its head as stock layers."""
-    layers = {}
-
-    def shared_mlp(name, *widths):
-        for i in range(len(widths) - 1):
-            layers[f"{name}.layer{i}.conv"] = nn.Conv2d(*widths[i : i + 2], 1, bias=False)
-            layers[f"{name}.layer{i}.bn.bn"] = nn.BatchNorm2d(widths[i + 1])
-
-    shared_mlp("backbone_net.sa1.mlp_module", 4, 64, 64, 128)
-    for level, width in ((2, 131), (3, 259), (4, 259)):
-        shared_mlp(f"backbone_net.sa{level}.mlp_module", width, 128, 128, 256)
-    for i in (1, 2):
-        shared_mlp(f"backbone_net.fp{i}.mlp", 512, 256, 256)
-        layers[f"vgen.conv{i}"], layers[f"vgen.bn{i}"] = nn.Conv1d(256, 256, 1), nn.BatchNorm1d(256)
-    layers["vgen.conv3"] = nn.Conv1d(256, 259, 1)
-    prefix = "pnet" if official else "proposal"
-    shared_mlp(f"{prefix}.vote_aggregation.mlp_module", 259, 128, 128, 128)
-    head = nn.Sequential()
-    for _ in range(2):
-        head.extend([nn.Conv1d(128, 128, 1, bias=official), nn.BatchNorm1d(128), nn.ReLU()])
-    head.append(nn.Conv1d(128, 97, 1))(torch.randn(2, 128, 9))
-    for i, name in zip((0, 1, 3, 4, 6), ("conv1", "bn1", "conv2", "bn2", "conv3"), strict=True):
-        layers[f"{prefix}.{name if official else f'proposal.{i}'}"] = head[i]
-    weights = {f"{n}.{k}": v for n, layer in layers.items() for k, v in layer.state_dict().items()}
-    return {"epoch": 1, "model_state_dict": weights} if official else weights, head.eval()
-
-
-@pytest.mark.parametrize("official", [True, False])
-def test_votenet_checkpoints_convert_in_both_namings(official, tmp_path, capsys):
-    checkpoint, head = votenet_checkpoint(official)
-    torch.save(checkpoint, tmp_path / "v.pth")
-    np.savez(tmp_path / "sizes.npz", np.full((18, 3), 0.5))
-    command = [str(tmp_path / "v.pth"), "--out", str(tmp_path / "m")]
-    assert run_tool("convert", command) == 2 and "--mean-sizes" in capsys.readouterr().err
-    assert run_tool("convert", [*command, "--mean-sizes", str(tmp_path / "sizes.npz")]) == 0
-    centers, x = ModelFile.load(tmp_path / "m").network.head.centers, torch.randn(1, 128, 5)
-    torch.testing.assert_close(centers.head(x.mT).mT, head(x))
-    assert (centers.mean_sizes == 0.5).all()

@@ -11,3 +11,4 @@ clutter: 1.0 # unlabelled things, from 0 to 2
 damage: 1.0 # holes, lost legs, noise, drift and haste, from 0 to 2
 max_area: 70 # square metres of floor, from 10 to 70: smaller rooms are denser at the same points
 classes: scannet # or all: 30 classes
+sensors: handheld # or phone, video, laser, frame; or all

@@ -3,22 +3,18 @@
 defaults:
   - override /protocol: paper
 
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      row: h3dnet_x4,gcm_x4,pcm_x4,gcm_pcm_x4,context_h3d_x4
+      seed: range(5)
+
 sweep:
-  seeds: [0, 1, 2, 3, 4]
   metrics: [mAP@0.25, mAP@0.5]
   rows:
-    - name: No context
-      overrides: [model=h3dnet, backbone=pointnet2x4]
-      paper: ["67.2", "48.1"]
-    - name: GCM
-      overrides: [model=h3dnet, backbone=pointnet2x4, model.gcm=true]
-      paper: ["67.5", "49.1"]
-    - name: PCM
-      overrides: [model=h3dnet, backbone=pointnet2x4, model.pcm=true]
-      paper: ["67.3", "49.4"]
-    - name: GCM + PCM
-      overrides: [model=h3dnet, backbone=pointnet2x4, model.gcm=true, model.pcm=true]
-      paper: ["67.4", "49.5"]
-    - name: GCM + PCM + HCM
-      overrides: [model=context_h3d, backbone=pointnet2x4]
-      paper: ["67.7", "49.8"]
+    h3dnet_x4: ["No context", ["67.2", "48.1"]]
+    gcm_x4: ["GCM", ["67.5", "49.1"]]
+    pcm_x4: ["PCM", ["67.3", "49.4"]]
+    gcm_pcm_x4: ["GCM + PCM", ["67.4", "49.5"]]
+    context_h3d_x4: ["GCM + PCM + HCM", ["67.7", "49.8"]]

@@ -32,3 +32,8 @@ loss:
     match_radius: 0.3
     match_classes: [0.3, 0.7]
     objectness_classes: [0.2, 0.8]
+
+switches:
+  iou_loss: ${loss.iou}
+  residual_scores: ${oc.select:model.residual_scores,false}
+  quality_power: ${oc.select:model.quality_power,0}

@@ -7,7 +7,7 @@ train:
   batch_size: 6  # over all processes
   weight_decay: 0.05
   clip: 10.0  # the largest gradient norm
-  threshold: null  # objectness for counting; null picks the best on the validation scenes
+  threshold: null  # objectness for counting; null picks the best on training scenes
 
 schedule:
   _target_: sparse_cmr3d.training.schedule.Cosine

@@ -4,7 +4,7 @@ train:
   batch_size: 6  # over all processes
   weight_decay: 0.0
   clip: null  # the largest gradient norm
-  threshold: 0.95  # objectness for counting; null picks the best on the validation scenes
+  threshold: 0.95  # objectness for counting; null picks the best on training scenes
 
 schedule:
   _target_: sparse_cmr3d.training.schedule.Steps
@@ -14,7 +14,8 @@ schedule:
   momentum: 0.5  # of batch norm
   momentum_halves_every: 20
   least_momentum: 0.001
-  stretch: 1.0  # multiplies the epochs above: 0.1 fits them into train.epochs=36
+  length: 360  # epochs: the run that the figures above are for
+  stretch: null  # multiplies them; by default they are fitted to this run
 
 augment:
   flip: 0.5

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from sparse_cmr3d import ops
 from sparse_cmr3d.bench.scaling import extract
-from sparse_cmr3d.config.compose import build, compose
+from sparse_cmr3d.config.build import build
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.models import Backbone
 from sparse_cmr3d.models.backbones.sparse_engines import Minkowski
 from sparse_cmr3d.models.layers.basic import folded

@@ -6,21 +6,26 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 
+from sparse_cmr3d.bench.calls import command_seconds, detector_job
 from sparse_cmr3d.bench.measure import Job, each_of, interleave, peak_megabytes, seconds_of
 from sparse_cmr3d.bench.parts import Stopwatch
 from sparse_cmr3d.bench.plan import Case, Loaded, Plan
-from sparse_cmr3d.config.compose import build
+from sparse_cmr3d.config.build import build
+from sparse_cmr3d.data.classes import match_classes
 from sparse_cmr3d.data.loading import default_workers, prefetch
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.inference.suppression import suppress
 from sparse_cmr3d.structures.batch import Batch
 from sparse_cmr3d.structures.detections import Detections
+from sparse_cmr3d.training.summary import HEADLINE
 from sparse_cmr3d.training.train import build_batches, build_step
+from sparse_cmr3d.training.validation import Scorer
 
 WARM_CALLS = 2  # a CUDA graph is recorded, and Adam's state is in use, from the second call
 
@@ -33,7 +38,10 @@ class ModelResult:
     batch_size: int
     points: int
     parameters: int
-    latency_median_ms: float  # of one scene alone
+    accuracy: dict[str, Any] | None  # of a checkpoint: its "data", and `HEADLINE`
+    detector_ms: float | None  # the whole call; None if it refuses these scenes
+    command_s: float | None
+    latency_median_ms: float  # of one scene alone, through the network
     latency_p95_ms: float
     latency_samples: int
     inference_scenes_per_s: float
@@ -49,7 +57,7 @@ class Detection:
 
     def __init__(self, case: Case, device: torch.device, watch: Stopwatch | None = None) -> None:
         self.predictor = Predictor(case.model, device, case.config.precision)
-        self.preprocess: Callable = case.model.preprocess
+        self.preprocess: Callable = case.model.preprocess.scene
         protocol = build("protocol", case.config.protocol)
         self.suppress: Callable = partial(suppress, classes=case.model.classes, protocol=protocol)
         if watch:
@@ -59,7 +67,7 @@ class Detection:
 
     def __call__(self, scenes: Sequence[Scene]) -> list[Detections]:
         rng = np.random.default_rng(0)
-        points, stages = self.predictor([self.preprocess(s.points, s.colors, rng) for s in scenes])
+        points, stages = self.predictor([self.preprocess(scene, rng) for scene in scenes])
         return self.suppress(stages[-1], points)
 
     def job(self, scenes: Loaded, size: int) -> Job:
@@ -100,27 +108,35 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
     scenes, cases, device, settings = plan.loaded, plan.cases, plan.device, plan.settings
 
     say("detecting")
-    jobs: dict[tuple[str, int | None], Job] = {
+    jobs: dict[tuple[str, int | str], Job] = {
         (case.name, size): Detection(case, device).job(scenes, size)
         for case in cases
         for size in {1, case.config.train.batch_size}
     }
     runs: dict[str, list[dict[str, float]]] = {case.name: [] for case in cases}
-    jobs |= {(case.name, None): _by_part(case, scenes, device, runs[case.name]) for case in cases}
+    jobs |= {
+        (case.name, "parts"): _by_part(case, scenes, device, runs[case.name]) for case in cases
+    }
+    whole = {case.name: detector_job(case, scenes, device) for case in cases}
+    jobs |= {(name, "Detector"): job for name, job in whole.items() if job}
     detecting = interleave(jobs, settings.rounds, settings.seconds)
-    del jobs
+    accepted = [case for case in cases if whole[case.name]]
+    del jobs, whole
+
+    say("the detect command")
+    commands = command_seconds(accepted * settings.command, scenes[0], device, settings.rounds)
 
     say("training")
     # The losses cannot take labels that the model has no outputs for.
     able = [case for case in cases if settings.training and case.model.classes == scenes.classes]
     training = interleave({case.name: _training(case, plan) for case in able}, settings.rounds)
 
-    say("loading and memory")
-    loading = each_of([partial(plan.scenes.__getitem__, at) for at in scenes.places], device)()
+    say("loading, memory and accuracy")
+    loading = each_of([partial(scenes.source.__getitem__, i) for i in range(len(scenes))], device)()
     results = []
     for case in cases:
         size, trains = case.config.train.batch_size, case.name in training
-        latency = 1000 * detecting[case.name, 1]
+        latency, calls = 1000 * detecting[case.name, 1], detecting.get((case.name, "Detector"))
         timed = runs[case.name][len(scenes) :]  # after the turn that warms up
         parts = {"loading": loading} | {part: [run[part] for run in timed] for part in timed[0]}
         results.append(
@@ -129,8 +145,11 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
                 trained=case.trained,
                 precision=case.config.precision,
                 batch_size=size,
-                points=case.model.preprocess.points,
+                points=_points(case, scenes),
                 parameters=sum(weight.numel() for weight in case.model.network.parameters()),
+                accuracy=_accuracy(case, plan),
+                detector_ms=None if calls is None else 1000 * float(np.median(calls)),
+                command_s=commands.get(case.name),
                 latency_median_ms=float(np.median(latency)),
                 latency_p95_ms=float(np.percentile(latency, 95)),
                 latency_samples=len(latency),
@@ -143,6 +162,20 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
             )
         )
     return results
+
+
+def _points(case: Case, scenes: Loaded) -> int:
+    """In the network's input for the mean scene."""
+    samples = (case.model.preprocess.scene(s, np.random.default_rng(0)) for s in scenes.scenes)
+    return round(sum(len(sample.points) for sample in samples) / len(scenes))
+
+
+def _accuracy(case: Case, plan: Plan) -> dict[str, Any] | None:
+    shared = set(match_classes(case.model.classes, plan.scenes.classes)) - {None}
+    if not (case.trained and shared and plan.settings.scored):
+        return None
+    metrics = Scorer(case.config)(case.model, plan.scored(case.model.preprocess.voxel)).metrics
+    return {key: metrics[key] for key in ("data", *HEADLINE)}
 
 
 def _workers(case: Case, device: torch.device) -> int:

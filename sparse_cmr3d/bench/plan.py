@@ -1,17 +1,18 @@
 """From a command line to the cases that it compares."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import torch
 from omegaconf import DictConfig
 
-from sparse_cmr3d.config.compose import GROUPS, choose, compose, override, parse
-from sparse_cmr3d.config.settings import is_path
+from sparse_cmr3d.config import schema
+from sparse_cmr3d.config.compose import Source, checked, compose
+from sparse_cmr3d.config.overrides import GROUPS, override, swept
 from sparse_cmr3d.data.build import build_scenes
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
@@ -39,9 +40,8 @@ class Loaded(Scenes):
     """A few scenes from all through a split, held in memory."""
 
     def __init__(self, source: Scenes, count: int) -> None:
-        count = min(count, len(source))
-        self.places = (np.arange(count) * len(source) // count).tolist()
-        self.scenes = [source[place] for place in self.places]
+        self.source = source.spread(count)
+        self.scenes = [self.source[index] for index in range(len(self.source))]
         self.classes, self.oriented = source.classes, source.oriented
 
     def __len__(self) -> int:
@@ -55,7 +55,7 @@ class Plan:
     """What to measure, on which scenes and device. ``folder`` holds further config groups."""
 
     def __init__(self, overrides: Sequence[str], folder: Path | None = None) -> None:
-        self.settings, self.folder = choose([], "bench"), folder
+        self.settings, self.folder = Source("bench").compose([], schema.Bench), folder
         self.axes: dict[str, list[str]] = {}
         for text in overrides:
             key, equals, value = text.partition("=")
@@ -69,7 +69,11 @@ class Plan:
         self.suites = SUITES if self.suites == ["all"] else self.suites
         if self.axes.get("checkpoint") == ["null"]:
             del self.axes["checkpoint"]
-        self._check()
+        self.settings.suite = list(self.suites)
+        self.settings = checked(self.settings, schema.Bench)
+        for key, values in self.axes.items():
+            if _group(key) in SHARED and len(values) > 1:
+                raise InputError(f"all cases share one {key}: run once for each value")
         shared = [f"{key}={self.axes[key][0]}" for key in self.axes if _group(key) in SHARED]
         config = compose(*shared, folder=folder)
         self.device: torch.device = find_device(config.device)
@@ -77,7 +81,14 @@ class Plan:
         self.out = Path(self.settings.out or f"runs/bench_{datetime.now():%Y-%m-%d_%H-%M-%S}")
         self.out = self.out.expanduser()
         self.loaded = Loaded(self.scenes, self.settings.scenes or SCENES)
-        self.cases = self._cases()
+        self.cases, self._config = self._cases(), config
+
+    def scored(self, voxel: float | None) -> Scenes:
+        """Where accuracy is measured: of all the data, on its validation scenes if it has any."""
+        if self.settings.split == "all":
+            with suppress(InputError):
+                return build_scenes(self._config, "val", voxel).spread(self.settings.scored)
+        return build_scenes(self._config, self.settings.split, voxel).spread(self.settings.scored)
 
     def _cases(self) -> list[Case]:
         """Every combination of the lists."""
@@ -105,7 +116,7 @@ class Plan:
         dropped = ["backbone", "model"] if model else []
         if own := [key for key in choice if key.startswith("backbone.")]:
             group = [f"backbone={choice['backbone']}"]
-            known = model.architecture if model else choose(group, folder=self.folder)
+            known = model.architecture if model else Source(folder=self.folder).load(group)
             dropped += [key for key in own if key.split(".")[1] not in known["backbone"]]
         return {key: value for key, value in choice.items() if key not in dropped}
 
@@ -120,35 +131,22 @@ class Plan:
                 raise InputError(f"{text}: a checkpoint's input and seeds come from its file")
         changes = [text for text in texts if text.startswith(("model.", "backbone."))]
         config = compose(*(text for text in texts if text not in changes), folder=self.folder)
+        config.loss = None  # the head's own, whichever that is
         return Case(name, model.reconfigured(changes), config, trained=True)
-
-    def _check(self) -> None:
-        for suite in self.suites:
-            if suite not in SUITES:
-                raise InputError(f"suite must be {', '.join(SUITES)} or all, not {suite!r}")
-        for key, values in self.axes.items():
-            if _group(key) in SHARED and len(values) > 1:
-                raise InputError(f"all cases share one {key}: run once for each value")
-        for key in ("scenes", "rounds", "steps"):
-            value = self.settings[key]
-            if value is not None and (type(value) is not int or value < 1):
-                raise InputError(f"{key} must be a whole number from 1 up, not {value!r}")
-        sizes = self.settings.sizes
-        if not sizes or any(type(size) is not int or size < 1 for size in sizes):
-            raise InputError(f"sizes must list numbers of points, not {sizes}")
 
 
 def _values(key: str, text: str) -> list[str]:
     """``a,b`` is two values. So is ``[a,b]``, for a setting that is no list itself."""
-    if is_path(key) and (key != "checkpoint" or Path(text).expanduser().exists()):
+    if key.lstrip("+") in schema.PATHS and (
+        key != "checkpoint" or Path(text).expanduser().exists()
+    ):
         return [text]
     if key in LISTS or key in GROUPS:
         values = [value.strip(" '\"") for value in text.strip("[]").split(",")]
         if not all(values):
             raise InputError(f"{key}={text}: a value is missing")
         return values
-    parsed = parse(f"{key}={text}")
-    return list(parsed.sweep_string_iterator()) if parsed.is_sweep_override() else [text]
+    return [each.partition("=")[2] for each in swept(f"{key}={text}")]
 
 
 def _group(key: str) -> str:

@@ -17,6 +17,7 @@ from sparse_cmr3d.reports.style import MUTED, RULE, class_colors, printable
 WIDTH = 1200
 BLUE, ORANGE = class_colors(3)[::2]
 PANELS = (
+    "detector_ms",
     "latency_median_ms",
     "inference_scenes_per_s",
     "training_scenes_per_s",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from sparse_cmr3d.bench.measure import each_of, interleave, peak_megabytes
 from sparse_cmr3d.bench.plan import Case, Plan
 from sparse_cmr3d.data.preprocess import Sample
 from sparse_cmr3d.data.scene import Scene
-from sparse_cmr3d.models import Backbone, Seeds
+from sparse_cmr3d.models import Backbone
 from sparse_cmr3d.models.layers.basic import folded
 from sparse_cmr3d.runtime.devices import autocast
 
@@ -50,15 +51,22 @@ def tiled(room: Sample, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @torch.no_grad()
-def extract(backbone: Backbone, points: Tensor, features: Tensor, precision: str = "fp32") -> Seeds:
-    """A backbone's whole work in inference, its geometry included."""
+def extract(
+    backbone: Backbone,
+    points: Tensor,
+    features: Tensor,
+    precision: str = "fp32",
+    levels: bool = False,
+) -> Any:
+    """A backbone's whole work in inference, its geometry included: its seeds, or its ``levels``."""
     geometry = backbone.geometry(points)
     with autocast(points.device, precision):
-        return backbone(points, features, geometry)
+        return (backbone.levels if levels else backbone)(points, features, geometry)
 
 
-def _call(case: Case, scene: Scene, size: int, device: torch.device) -> Callable[[], Seeds]:
-    room = case.model.preprocess(scene.points, scene.colors, np.random.default_rng(0))
+def _call(case: Case, scene: Scene, size: int, device: torch.device) -> Callable[[], object]:
+    room = case.model.preprocess.scene(scene, np.random.default_rng(0))
     points, features = (torch.from_numpy(part)[None].to(device) for part in tiled(room, size))
     backbone = folded(case.model.network.backbone).to(device)
-    return partial(extract, backbone, points, features, case.config.precision)
+    levels = case.model.network.head.takes_levels
+    return partial(extract, backbone, points, features, case.config.precision, levels)

@@ -11,7 +11,7 @@ from sparse_cmr3d.config.compose import plain
 from sparse_cmr3d.reports.canvas import save_png
 from sparse_cmr3d.reports.console import console
 from sparse_cmr3d.reports.style import plural, printable
-from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.runtime.files import Taken, locked, replacing
 
 SUITES: dict[str, Any] = {
     "models": (models.run, tables.models, plots.models),
@@ -22,6 +22,14 @@ SUITES: dict[str, Any] = {
 
 def run_suites(plan: Plan) -> bool:
     """Print each suite's table, and save its JSON and plot. False if any answers disagreed."""
+    with locked(plan.out):
+        for name in (f"{suite}.{kind}" for suite in plan.suites for kind in ("json", "png")):
+            if (plan.out / name).exists():  # no timing can be made again
+                raise Taken(f"{plan.out / name} holds an earlier result: name another out=")
+        return _run_suites(plan)
+
+
+def _run_suites(plan: Plan) -> bool:
     screen, machine, agreed = console(), hardware(plan.device), True
     chips = " and ".join(filter(None, [machine["gpu"], machine["cpu"]]))
     caption = (
@@ -30,7 +38,6 @@ def run_suites(plan: Plan) -> bool:
         f"torch {machine['torch']}"
     )
     screen.print(caption)
-    plan.out.mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     for suite in plan.suites:
         run, table, plot = SUITES[suite]
         results = run(plan, lambda step: screen.print(f"Timing {step}", style="dim"))

@@ -11,6 +11,7 @@ from sparse_cmr3d.bench.models import ModelResult
 from sparse_cmr3d.bench.operators import OURS, OperatorResult
 from sparse_cmr3d.bench.scaling import ScalingResult
 from sparse_cmr3d.reports.style import printable
+from sparse_cmr3d.training.summary import HEADLINE
 
 UNTRAINED = "* Untrained: it keeps few or odd primitives, so a fitted model's stages differ."
 NOT_TRAINED = "Training is not timed with training=false, or where the data has other classes."
@@ -19,8 +20,10 @@ HEADINGS = {
     "parameters": "parameters",
     "points": "points",
     "batch_size": "batch size",
-    "latency_median_ms": "one scene, median ms",
-    "latency_p95_ms": "one scene, 95th percentile ms",
+    "command_s": "detect command, s",
+    "detector_ms": "Detector, median ms",
+    "latency_median_ms": "network, median ms",
+    "latency_p95_ms": "network, 95th percentile ms",
     "inference_scenes_per_s": "inference, scenes/s",
     "inference_peak_mb": "inference, peak MB",
     "training_scenes_per_s": "training, scenes/s",
@@ -34,6 +37,9 @@ def models(results: Sequence[ModelResult]) -> Group:
     for start in range(0, len(results), 3):
         cases = results[start : start + 3]
         rows = [[name, *(getattr(case, key) for case in cases)] for key, name in HEADINGS.items()]
+        if any(case.accuracy for case in cases):
+            rows += [[]]
+            rows += [[key, *((case.accuracy or {}).get(key) for case in cases)] for key in HEADLINE]
         rows += [[], ["one scene by part, mean ms"]]
         rows += [[f"  {p}", *(case.parts_ms.get(p) for case in cases)] for p in parts_of(cases)]
         tables.append(_table(["", *map(label, cases)], rows))
@@ -42,6 +48,8 @@ def models(results: Sequence[ModelResult]) -> Group:
         UNTRAINED: not all(case.trained for case in results),
         NOT_TRAINED: any(case.training_scenes_per_s is None for case in results),
     }
+    scored = (case.accuracy["data"] for case in results if case.accuracy)
+    notes |= {f"Accuracy is on {printable(data)}.": True for data in scored}
     return Group(*tables, *(Text(note, "dim") for note, applies in notes.items() if applies))
 
 

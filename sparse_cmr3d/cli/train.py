@@ -1,36 +1,40 @@
 """``sparse-cmr3d train``."""
 
-from sparse_cmr3d.cli.overrides import settings_parser
+import os
+
+from sparse_cmr3d.cli.overrides import parse_with_hydra
 from sparse_cmr3d.errors import InputError
 
 
 def run(arguments: list[str]) -> int:
-    parser = settings_parser("train", "Train a model, then score it.", "config")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep, as in seed=0,1,2")
-    parser.add_argument("--cfg", action="store_true", help="print the config, and stop")
-    options = parser.parse_intermixed_args(arguments)
-    if options.cfg and options.multirun:
-        raise InputError("--cfg prints the config of one run: leave out --multirun")
-    if options.cfg and "job" in options.overrides:  # Hydra's spelling, --cfg job
-        options.overrides.remove("job")
+    options = parse_with_hydra("train", "Train a model, then score it.", "config", arguments)
 
+    from hydra.types import RunMode
     from omegaconf import OmegaConf
 
-    from sparse_cmr3d.reports.console import console
+    from sparse_cmr3d.config.compose import Source
+    from sparse_cmr3d.config.launch import launch
     from sparse_cmr3d.runtime.devices import find_device
     from sparse_cmr3d.runtime.distributed import joined
-    from sparse_cmr3d.training.configure import configure
+    from sparse_cmr3d.training.configure import Command, settled
     from sparse_cmr3d.training.sweep import sweep
     from sparse_cmr3d.training.train import train
 
-    single = [text for text in options.overrides if text.startswith("device=")]
-    config = configure(single if options.multirun else options.overrides, options.config_dir)
-    if options.cfg:
-        print(OmegaConf.to_yaml(config), end="")
-        return 0
-    with joined(find_device(config.device)):
-        if options.multirun or ("sweep" in config and not config.resume):
-            console().print(sweep(options.overrides, options.config_dir))
-        else:
-            train(config)
+    command = Command(options.overrides, Source(options.config_name, options.config_dir))
+    outline, source, overrides = command.outline, command.source, command.overrides
+    if outline.resume and options.multirun:
+        raise InputError("resume= takes one run: to resume a sweep, repeat its command")
+    if outline.resume and options.show:
+        print(OmegaConf.to_yaml(command.config()), end="")
+    elif options.show:
+        launch(train, source, overrides, options.show)
+    else:
+        # A launcher's jobs may find a device that this machine lacks.
+        with joined(find_device(outline.device if "RANK" in os.environ else "cpu")):
+            if outline.resume:
+                train(command.config())
+            elif options.multirun or outline.hydra.mode == RunMode.MULTIRUN:
+                sweep(command)
+            else:
+                launch(lambda config: train(settled(config, overrides)), source, overrides)
     return 0

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from sparse_cmr3d.config.ranges import Positive
 from sparse_cmr3d.data.cache import Arrays, cached
 from sparse_cmr3d.data.reading import existing_folder, parts_of
 from sparse_cmr3d.data.scene import Scene, Scenes
@@ -22,11 +23,19 @@ from sparse_cmr3d.io.read import find_scans
 from sparse_cmr3d.ops.boxes import count_points_in_boxes
 from sparse_cmr3d.scans.level import Levelled, prepare
 from sparse_cmr3d.scans.orient import UnclearFrame
-from sparse_cmr3d.scans.tiles import Tile, cut, within
-from sparse_cmr3d.structures.frame import Frame
+from sparse_cmr3d.scans.storeys import find_storeys
+from sparse_cmr3d.scans.tiles import HEIGHT, Tile, cut, within
+from sparse_cmr3d.structures.frame import Frame, Units
+from sparse_cmr3d.structures.names import spelling
 
-CACHE = "folder-2"
-MAYBE_NOTES = (".txt", ".csv")  # without labels, these are not taken for scans
+CACHE = "folder-3"
+MAYBE_NOTES = (
+    ".txt",
+    ".csv",
+    ".tsv",
+    ".asc",
+    ".bin",
+)  # without labels, these are not taken for scans
 UPRIGHT = np.radians(5)  # a box this close to the walls' directions has no yaw
 NEAR = 0.1  # metres: a box must hold a point, or miss one by no more than this
 
@@ -36,24 +45,26 @@ class Labelled(NamedTuple):
 
     name: str
     path: Path
-    record: Record
+    record: Record  # as it applies in the frame
     frame: Frame
     offsets: np.ndarray  # (tiles, 3)
-    bounds: np.ndarray  # (tiles, 2, 2)
+    bounds: np.ndarray  # (tiles, 2, 3)
 
 
 class Folder(Scenes):
     """Points are prepared as `Detector` prepares them, so a whole floor gives a scene a tile.
 
     Every split checks the whole folder, and takes its classes and `oriented` from all of it.
+    ``voxel`` is the model's, if it works on voxels.
     """
 
     def __init__(
         self,
         root: str | Path,
         split: str,
-        classes: Sequence[str] | None = None,
+        classes: Sequence[str | int] | None = None,
         val_share: float = 0.2,
+        voxel: Positive | None = None,
     ) -> None:
         root, parts = existing_folder(root), parts_of(split)
         if not (isinstance(val_share, int | float) and 0 < val_share < 1):
@@ -61,8 +72,8 @@ class Folder(Scenes):
         members = _split(root, val_share)
         records = {path: _read_labels(path) for paths in members.values() for path in paths}
         self.classes = _classes(root, list(records.values()), classes)
-        names = _names(root, list(records))
-        scans = {path: _survey(names[path], path, record) for path, record in records.items()}
+        self.voxel, names = voxel, _names(root, list(records))
+        scans = {path: _survey(names[path], path, records[path], voxel) for path in records}
 
         yaws = np.concatenate(
             [scan.record.boxes[:, 6] - scan.frame.turn for scan in scans.values()]
@@ -118,13 +129,14 @@ class Folder(Scenes):
 
     def __getitem__(self, index: int) -> Scene:
         scan, tile = self.scenes[index]
-        arrays = _points(scan.path, scan.record, tile)
+        arrays = _points(scan.path, scan.record, self.voxel, tile)
         return Scene(
             self.name(index),
             arrays["points"],
             *self.objects(index),
             colors=arrays.get("colors"),
             frame=self.frame(index),
+            floor=0.0,
         )
 
 
@@ -133,15 +145,15 @@ def _split(root: Path, val_share: float) -> dict[str, list[Path]]:
         members = {part: _labelled_scans(root / part) for part in ("train", "val")}
     else:
         # A scan's side depends on its name alone, unless that would leave a side empty.
-        scans = sorted(_labelled_scans(root), key=_lot)
-        count = max(1, min(sum(_lot(path) < val_share for path in scans), len(scans) // 2))
+        scans = sorted(_labelled_scans(root), key=_name_hash)
+        count = max(1, min(sum(_name_hash(path) < val_share for path in scans), len(scans) // 2))
         members = {"train": scans[count:] or scans, "val": scans[:count]}
     if not any(members.values()):
         raise InputError(f"{root}: holds no scans with labels, such as room.ply beside room.json")
     return members
 
 
-def _lot(path: Path) -> float:
+def _name_hash(path: Path) -> float:
     digest = hashlib.sha256(path.stem.encode(errors="backslashreplace")).digest()
     return int.from_bytes(digest[:8]) / 2**64
 
@@ -181,7 +193,9 @@ def _read_labels(scan: Path) -> Record:
     return record
 
 
-def _classes(root: Path, records: list[Record], given: Sequence[str] | None) -> tuple[str, ...]:
+def _classes(
+    root: Path, records: list[Record], given: Sequence[str | int] | None
+) -> tuple[str, ...]:
     if given is not None:
         if isinstance(given, str) or len(set(given)) < len(given):
             raise InputError(f"data.classes is a list of different names, not {given!r}")
@@ -191,21 +205,21 @@ def _classes(root: Path, records: list[Record], given: Sequence[str] | None) -> 
     spellings: dict[str, str] = {}
     for record in records:
         for index, name in enumerate(record.names):
-            if (first := spellings.setdefault(name.casefold(), name)) != name:
+            if (first := spellings.setdefault(spelling(name), name)) != name:
                 raise InputError(f"{record.where(index)}: this class is spelt {first} elsewhere")
     if not spellings:
         raise InputError(f"{root}: none of its label files lists an object")
     return tuple(sorted(spellings.values()))
 
 
-def _survey(name: str, path: Path, record: Record) -> Labelled:
+def _survey(name: str, path: Path, record: Record, voxel: float | None) -> Labelled:
     """Find a scan's frame and tiles, and check that its boxes lie on it."""
 
     def derive() -> Arrays:
-        scan, tiles = _prepared(path, path.stat().st_ctime_ns, record.up, record.units)
+        scan, tiles = _tiled(path, record, voxel)
         if not tiles:
             raise InputError(f"{path}: has too few points to hold an object")
-        boxes = torch.tensor(scan.frame.boxes_to_model(record.boxes), dtype=torch.float32)
+        boxes = torch.tensor(_boxes(record, scan.frame), dtype=torch.float32)
         boxes[:, 3:6] += 2 * NEAR
         counts = count_points_in_boxes(torch.from_numpy(scan.points)[None], boxes[None])[0]
         for index in np.flatnonzero(counts == 0).tolist():
@@ -213,42 +227,61 @@ def _survey(name: str, path: Path, record: Record) -> Labelled:
                 f"{record.where(index)}: holds none of the points of {path.name}; "
                 "boxes are in the scan's own coordinates and units"
             )
-        for tile in range(len(tiles)):
-            _points(path, record, tile)
+        for number in range(len(tiles)):
+            _points(path, record, voxel, number, (scan, tiles))
         return {
             "frame": np.array(json.dumps(asdict(scan.frame))),
             "offsets": np.stack([tile.offset for tile in tiles]),
             "bounds": np.stack([tile.bounds for tile in tiles]),
         }
 
-    found = cached(CACHE, [path, record.path], derive)
+    found = cached(f"{CACHE}/{voxel}", [path, record.path], derive)
     fields = json.loads(found["frame"].item()).items()
     frame = Frame(**{key: tuple(v) if isinstance(v, list) else v for key, v in fields})  # type: ignore[arg-type]
-    return Labelled(name, path, record, frame, found["offsets"], found["bounds"])
+    return Labelled(name, path, record.on(frame), frame, found["offsets"], found["bounds"])
 
 
-def _points(path: Path, record: Record, tile: int | None) -> Arrays:
+def _points(
+    path: Path,
+    record: Record,
+    voxel: float | None,
+    number: int | None,
+    at_hand: tuple[Levelled, list[Tile]] | None = None,
+) -> Arrays:
     """The points of a tile, or of the whole scan, and their colours if it has any."""
 
     def derive() -> Arrays:
-        scan, tiles = _prepared(path, path.stat().st_ctime_ns, record.up, record.units)
-        index, offset = (slice(None), 0) if tile is None else tiles[tile][:2]
-        colors = {} if scan.colors is None else {"colors": scan.colors[index]}
-        return {"points": scan.points[index] - offset, **colors}
+        scan, tiles = at_hand or _tiled(path, record, voxel)
+        rows, offset = (slice(None), 0) if number is None else tiles[number][:2]
+        colors = {} if scan.colors is None else {"colors": scan.colors[rows]}
+        return {"points": scan.points[rows] - offset, **colors}
 
-    return cached(f"{CACHE}/{record.up}-{record.units}-{tile}", [path], derive)
+    return cached(f"{CACHE}/{voxel}/{number}", [path, record.path], derive)
+
+
+def _boxes(record: Record, frame: Frame) -> np.ndarray:
+    return frame.boxes_to_model(record.on(frame).boxes)
+
+
+def _tiled(path: Path, record: Record, voxel: float | None) -> tuple[Levelled, list[Tile]]:
+    """The tiles reach as high above their floors as any label does."""
+    scan = _prepared(path, path.stat().st_ctime_ns, record.up, record.units, voxel)
+    boxes = _boxes(record, scan.frame)
+    floors = np.array([storey.height for storey in find_storeys(scan.points)])
+    under = floors[(np.searchsorted(floors, boxes[:, 2]) - 1).clip(min=0)]
+    height = (boxes[:, 2] + boxes[:, 5] / 2 + NEAR - under).max(initial=HEIGHT)
+    return scan, cut(scan.points, voxel, height)
 
 
 @lru_cache(1)
 def _prepared(
-    path: Path, changed: int, up: str | None, units: str | None
-) -> tuple[Levelled, list[Tile]]:
+    path: Path, changed: int, up: str | None, units: Units | None, voxel: float | None
+) -> Levelled:
     """``changed`` keeps a rewritten file from being served from memory."""
     try:
-        scan = prepare(path, up, units)
+        return prepare(path, up, units, voxel)
     except UnclearFrame as error:
         if not error.could_be_usual:
             message = str(error).replace("--up", '"up"').replace("--units", '"units"')
             raise InputError(f"{message} in {path.stem}.json") from None
-        scan = prepare(path, up or "z", units or "m")
-    return scan, cut(scan.points)
+        return prepare(path, up or "z", units or "m", voxel)

@@ -1,7 +1,8 @@
 """A labelled scan, and a collection of them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,13 @@ class Scene:
     colors: np.ndarray | None = None  # (N, 3) float32, 0 to 1
     frame: Frame | None = None  # how the file's coordinates became these; None: unchanged
     floor: float | None = None  # its height, if that is known
+
+    def keeping(self, objects: np.ndarray) -> Self:
+        """With the objects that a (K,) mask picks. The others' points become background."""
+        numbers = np.r_[np.where(objects, objects.cumsum() - 1, -1), -1].astype(np.int32)
+        instances = None if self.instances is None else numbers[self.instances]
+        boxes, labels = self.boxes[objects], self.labels[objects]
+        return replace(self, boxes=boxes, labels=labels, instances=instances)
 
 
 class Scenes(ABC):
@@ -53,6 +61,11 @@ class Scenes(ABC):
         """The same split, with no scan cut into tiles."""
         return self
 
+    def spread(self, count: int) -> "Scenes":
+        """At most ``count`` of the scenes, taken at equal steps through the split."""
+        count = min(count, len(self))
+        return Subset(self, [place * len(self) // count for place in range(count)])
+
     def mean_sizes(self) -> np.ndarray:
         """(classes, 3) size templates. A class with no box gets the mean of all boxes."""
         boxes, labels = map(np.concatenate, zip(*map(self.objects, range(len(self))), strict=True))
@@ -61,3 +74,16 @@ class Scenes(ABC):
         for label in np.unique(labels):
             sizes[label] = boxes[labels == label, 3:6].mean(0)
         return sizes.clip(min=0.01)
+
+
+class Subset(Scenes):
+    def __init__(self, source: Scenes, places: list[int]) -> None:
+        self.source, self.places = source, places
+        self.classes, self.oriented = source.classes, source.oriented
+        self.description = f"{len(places):,} scenes of {source.description}"
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: int) -> Scene:
+        return self.source[self.places[index]]

@@ -83,13 +83,28 @@ class Scores:
         found = self.outcomes[scene].found
         return found.select(found.objectness > self.threshold)
 
+    def pairs(self, scene: int) -> np.ndarray:
+        """(K,) the object that each box of `counted_in` rightly finds at IoU 0.25, or -1."""
+        outcome, found = self.outcomes[scene], self.counted_in(scene)
+        pairs = np.full(len(found), -1)
+        overlaps = _overlaps(found, outcome.boxes) * (found.labels[:, None] == outcome.labels)
+        for box in np.argsort(-found.objectness, kind="stable") if overlaps.size else ():
+            claimed = overlaps[box].argmax()
+            if overlaps[box, claimed] > IOUS[0] and claimed not in pairs:
+                pairs[box] = claimed
+        return pairs
+
     def mistakes(self, scene: int) -> tuple[int, int]:
         """How many objects no counted box finds at IoU 0.25, and how many such boxes find none."""
-        outcome, found = self.outcomes[scene], self.counted_in(scene)
-        as_top_class = np.eye(len(self.classes))[found.labels]
-        overlaps = _overlaps(found, outcome.boxes)
-        right = int(match(overlaps, as_top_class, outcome.labels, IOUS[0]).sum())
-        return len(outcome.labels) - right, len(found) - right
+        right = self.pairs(scene) >= 0
+        return len(self.outcomes[scene].labels) - int(right.sum()), int((~right).sum())
+
+    @cached_property
+    def f1(self) -> float | None:
+        """Of the counted boxes of all classes together, in percent; None if there is no object."""
+        missed, false = np.sum(list(map(self.mistakes, range(len(self.outcomes)))), 0).tolist()
+        objects = int(self._true.sum())
+        return 200 * (objects - missed) / (2 * objects - missed + false) if objects else None
 
     def best_threshold(self, error: str = "RMSE") -> float:
         """The objectness threshold with the lowest mean counting error; of equals, the middle."""

@@ -90,6 +90,8 @@ def metrics_notes(metrics: Mapping[str, Any]) -> list[str]:
         + (f"{protocol['name']} protocol" if protocol else "boxes scored as listed")
         + f"; counted above a score of {metrics['threshold']:g}."
     ]
+    if metrics.get("F1") is not None:
+        notes.append(f"F1 of the counted boxes, of all classes together: {metrics['F1']:.1f}.")
     if unknown := metrics["classes_not_in_model"]:
         notes.append(f"The model cannot find: {', '.join(unknown)}.")
     if unlabelled := metrics["classes_not_in_data"]:

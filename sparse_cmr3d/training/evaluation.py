@@ -1,9 +1,10 @@
 """Scoring a model, or its saved predictions, on a dataset."""
 
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sparse_cmr3d.data.classes import match_classes
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess, Sample
 from sparse_cmr3d.data.scene import Scenes
-from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress
+from sparse_cmr3d.errors import InputError, check_fraction
+from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress, upright
 from sparse_cmr3d.metrics.scores import Outcome
 from sparse_cmr3d.runtime import distributed
 from sparse_cmr3d.structures.detections import Detections, Prediction
@@ -49,12 +51,16 @@ def evaluate(
     classes = tuple(classes)
     _check_size(scenes)
     _check(scenes, classes, "the model", threshold)
-    results = []
+    results, seconds = [], []
     share = range(distributed.rank(), len(scenes), distributed.world_size())
     items = prefetch(partial(_prepare, scenes, preprocess, seed), share, workers)
     while batch := list(islice(items, batch_size)):
+        start = time.perf_counter()
         with torch.no_grad():
             points, predictions = predict([item.sample for item in batch])
+            seconds.append((time.perf_counter() - start) / len(batch))
+            if not scenes.oriented:
+                predictions = [_upright(stage, points, protocol) for stage in predictions]
             stages = [_suppress(stage, points, classes, protocol) for stage in predictions]
         for item, *kept in zip(batch, *stages, strict=True):
             outcomes = [_outcome(item.objects, both, scenes.classes) for both in kept]
@@ -65,7 +71,8 @@ def evaluate(
     results = [result for share in distributed.gather(results) for result in share]
     _, sources, by_scene = zip(*sorted(results, key=lambda result: result[0]), strict=True)
     by_stage = list(zip(*by_scene, strict=True))
-    return Evaluation(scenes, by_stage, classes, protocol, threshold, sources)
+    each = float(np.median(seconds)) if seconds else None
+    return Evaluation(scenes, by_stage, classes, protocol, threshold, sources, seconds=each)
 
 
 def rescore(
@@ -78,7 +85,8 @@ def rescore(
     """Score the boxes listed in ``<folder>/<scene>.json``, with no further suppression.
 
     Files that an evaluation saved hold its protocol, which ``protocol`` must not contradict, and
-    its threshold, which ``threshold`` replaces.
+    its threshold, which ``threshold`` replaces. Without either, boxes that have only a score all
+    count.
     """
     _check_size(scenes)
     saved = read_predictions(Path(folder).expanduser(), scenes)
@@ -89,7 +97,8 @@ def rescore(
             "leave the protocol out, or run the model again"
         )
     if threshold is None:
-        threshold = PAPER_THRESHOLD if saved.threshold is None else saved.threshold
+        usual = PAPER_THRESHOLD if saved.has_objectness else 0.0
+        threshold = usual if saved.threshold is None else saved.threshold
     _check(scenes, saved.classes or scenes.classes, str(folder), threshold)
     outcomes = [
         _outcome(scenes.objects(index), both, scenes.classes)
@@ -97,7 +106,9 @@ def rescore(
     ]
     # Hand-made files name only the classes that they found, so none of the data's is unknown.
     classes = tuple(dict.fromkeys(saved.classes + scenes.classes))
-    return Evaluation(scenes, [outcomes], classes, saved.protocol, threshold)
+    return Evaluation(
+        scenes, [outcomes], classes, saved.protocol, threshold, about={"model": str(folder)}
+    )
 
 
 def _check_size(scenes: Scenes) -> None:
@@ -106,13 +117,12 @@ def _check_size(scenes: Scenes) -> None:
 
 
 def _check(scenes: Scenes, classes: tuple[str, ...], owner: str, threshold: float) -> None:
-    if not set(classes) & set(scenes.classes):
+    if set(match_classes(classes, scenes.classes)) == {None}:
         raise InputError(
             f"{owner} has the classes {', '.join(classes)}, "
             f"and the data has none of them: {', '.join(scenes.classes)}"
         )
-    if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
-        raise InputError(f"the threshold is a number from 0 to 1, not {threshold!r}")
+    check_fraction(threshold)
 
 
 class _Item(NamedTuple):
@@ -129,6 +139,13 @@ def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _
     sample = preprocess.scene(scene, np.random.default_rng([seed, name]))
     source = Source(scene.name, len(scene.points), scene.frame)
     return _Item(index, source, (scene.boxes, scene.labels), sample)
+
+
+def _upright(prediction: Prediction, points: Tensor, protocol: Protocol) -> Prediction:
+    if not prediction.boxes[..., 6].any():
+        return prediction
+    objectness = prediction.objectness * (prediction.objectness > protocol.min_objectness)
+    return upright(prediction._replace(objectness=objectness), points)
 
 
 def _suppress(
@@ -152,12 +169,16 @@ def _outcome(
 
 
 def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:
-    """Match classes by name. A box whose top class is none of ``classes`` is left out."""
+    """The scores of merged classes add up. A box whose top class has no match is left out."""
     if found.classes == classes:
         return found
-    found = found.select(np.isin(found.classes, classes)[found.labels])
-    scores = np.zeros((len(found), len(classes)), np.float32)
-    for column, name in enumerate(classes):
-        if name in found.classes:
-            scores[:, column] = found.class_scores[:, found.classes.index(name)]
-    return Detections(found.boxes, found.objectness, scores, classes)
+    matches = _matches(found.classes, classes)
+    found = found.select(matches.any(1)[found.labels])
+    return Detections(found.boxes, found.objectness, found.class_scores @ matches, classes)
+
+
+@lru_cache
+def _matches(names: tuple[str, ...], classes: tuple[str, ...]) -> np.ndarray:
+    """(names, classes): 1 where a name is scored as that class."""
+    rows = [np.arange(len(classes)) == label for label in match_classes(names, classes)]
+    return np.array(rows, np.float32)

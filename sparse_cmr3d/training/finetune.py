@@ -1,24 +1,27 @@
 """Starting a model from another's weights."""
 
+from copy import deepcopy
+
 import torch
+from torch import Tensor
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.model_file import ModelFile
 
 
 @torch.no_grad()
-def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
+def adopt_weights(model: ModelFile, start: ModelFile) -> float:
     """Copy every weight that fits, and return their share of the model's.
 
     In the heads, outputs are matched by meaning, so a class that both models know keeps its own.
     """
-    ours, theirs = model.network.state_dict(), donor.network.state_dict()
+    ours, theirs = model.network.state_dict(), start.network.state_dict()
     backbone = [key for key in ours if key.startswith("backbone.")]
     copied = {}
-    donors = dict(donor.network.named_modules())
+    modules = dict(start.network.named_modules())
     for path, module in model.network.named_modules():
-        if hasattr(module, "output_names") and type(donors.get(path)) is type(module):
-            theirs_by_layer = donors[path].output_names(donor.classes)
+        if hasattr(module, "output_names") and type(modules.get(path)) is type(module):
+            theirs_by_layer = modules[path].output_names(start.classes)
             for layer, wanted in module.output_names(model.classes).items():
                 known = theirs_by_layer[layer]
                 rows = [row for row, name in enumerate(wanted) if name in known]
@@ -29,7 +32,7 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
                         ours[key][rows] = given[origins]
                         copied[key] = given[origins].numel()
     # Colour is a layer's last inputs. Starting them at zero keeps what the other ones learned.
-    same_but_for_color = _backbone_layout(model) == _backbone_layout(donor)
+    same_but_for_color = _backbone_layout(model) == _backbone_layout(start)
     for key, tensor in ours.items():
         if key not in theirs:
             continue
@@ -44,6 +47,20 @@ def adopt_weights(model: ModelFile, donor: ModelFile) -> float:
             "leave out model=, backbone= and experiment="
         )
     return sum(copied.values()) / sum(tensor.numel() for tensor in ours.values())
+
+
+@torch.no_grad()
+def faster_for_new_weights(model: ModelFile, start: ModelFile, factor: float) -> dict[str, Tensor]:
+    """`Step`'s ``rates``: ``factor`` for the weights that ``start`` lacks, such as a new class's.
+
+    They start from nothing, and would barely move at a rate that is safe for the others.
+    """
+    probe = deepcopy(model)
+    for parameter in probe.network.parameters():
+        parameter.fill_(torch.nan)
+    adopt_weights(probe, start)
+    new = {name: parameter.isnan() for name, parameter in probe.network.named_parameters()}
+    return {name: torch.where(mask, float(factor), 1.0) for name, mask in new.items() if mask.any()}
 
 
 def _backbone_layout(model: ModelFile) -> dict[str, object]:

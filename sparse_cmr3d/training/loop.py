@@ -15,7 +15,7 @@ from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.runtime.distributed import gather
 from sparse_cmr3d.training.monitor import Monitor
-from sparse_cmr3d.training.schedule import Schedule
+from sparse_cmr3d.training.schedule import Budget, Schedule
 from sparse_cmr3d.training.step import Step
 
 GPU_STEPS_BETWEEN_LOOKS = 20  # looking at a loss makes the host wait for the device
@@ -27,7 +27,7 @@ class Loop:
     step: Step
     batches: Batches
     schedule: Schedule
-    steps: int
+    budget: Budget
     workers: int
     monitor: Monitor
     save: Callable[[int], None]  # given the number of steps done
@@ -37,34 +37,47 @@ class Loop:
     nan_patience: int
     void_in_a_row: int = 0
 
-    def run(self, start: int) -> None:
-        """Train from step ``start``. Ctrl-C and SIGTERM save, then raise `KeyboardInterrupt`."""
+    def run(self, start: int) -> int:
+        """Train from step ``start``, and return the number of steps done by the end.
+
+        Ctrl-C and SIGTERM save, then raise `KeyboardInterrupt`.
+        """
         per_epoch, on_gpu = self.batches.steps_per_epoch, self.step.device.type == "cuda"
+        budget, done = self.budget, start
         unseen: list[tuple[list[str], Tensor]] = []
         saved_at = time.monotonic() - LEAST_SECONDS_BETWEEN_SAVES
-        loader = prefetch(self.batches, range(start, self.steps), self.workers, pin=on_gpu)
+        clock = None  # it starts after the first look, so compiling is not charged
+        steps = range(start, budget.steps if budget.share(start) < 1 else start)
         with _stop_requests() as stop:
-            for index, (names, batch) in enumerate(loader, start):
-                rate, momentum = self.schedule(index / per_epoch, index / self.steps)
+            for names, batch in prefetch(self.batches, steps, self.workers, pin=on_gpu):
+                epoch = done / per_epoch
+                rate, momentum = self.schedule(epoch, budget.share(done))
                 unseen.append((names, self.step(batch, rate, momentum)))
-                done = index + 1
-                epoch_ends, run_ends = done % per_epoch == 0, done == self.steps
-                if on_gpu and done % GPU_STEPS_BETWEEN_LOOKS and not (epoch_ends or run_ends):
+                done += 1
+                epoch_ends = done % per_epoch == 0
+                if on_gpu and done % GPU_STEPS_BETWEEN_LOOKS and not epoch_ends and done in steps:
                     continue
 
-                if losses := self._review(unseen, done):
-                    self.monitor.trained(done, index // per_epoch, rate, losses)
+                losses = self._review(unseen, done)
                 unseen.clear()
-                interval = LEAST_SECONDS_BETWEEN_SAVES if epoch_ends else 60 * self.save_minutes
-                due = time.monotonic() - saved_at >= interval
-                stopping = any(gather(stop.is_set()))
-                if due or stopping or run_ends:
-                    self.save(done)
-                    saved_at = time.monotonic()
-                if stopping:
-                    raise KeyboardInterrupt
+                now = time.monotonic()
+                stops, lapses = zip(*gather((stop.is_set(), now - (clock or now))), strict=True)
+                budget.spent += max(lapses)
+                if losses:
+                    self.monitor.trained(done, int(epoch), rate, losses)
+                run_ends = budget.share(done) == 1
                 if done % (per_epoch * self.eval_every) == 0 and not run_ends:
                     self.validate(done)
+                interval = LEAST_SECONDS_BETWEEN_SAVES if epoch_ends else 60 * self.save_minutes
+                if now - saved_at >= interval or any(stops) or run_ends:
+                    self.save(done)
+                    saved_at = time.monotonic()
+                if any(stops):
+                    raise KeyboardInterrupt
+                if run_ends:
+                    break
+                clock = time.monotonic()
+        return done
 
     def _review(self, unseen: list[tuple[list[str], Tensor]], done: int) -> dict[str, float]:
         """The mean of each loss over these steps. Names the scenes of any that was void."""
@@ -77,7 +90,7 @@ class Loop:
             scenes = ", ".join(name for share in gather(names) for name in share)
             self.monitor.say(f"step {number} skipped, its loss is not finite: {scenes}")
             self.void_in_a_row += 1
-            if self.void_in_a_row >= min(self.nan_patience, self.steps):
+            if self.void_in_a_row >= min(self.nan_patience, self.budget.steps):
                 raise InputError(
                     f"stopped: the loss was not finite for {self.void_in_a_row} steps in a row. "
                     "Check the scenes named, or lower schedule.rate; the last checkpoint is intact"

@@ -13,13 +13,14 @@ from torch.utils.tensorboard import SummaryWriter
 from sparse_cmr3d.reports.console import console
 from sparse_cmr3d.runtime.distributed import rank
 from sparse_cmr3d.training.results import Evaluation
+from sparse_cmr3d.training.schedule import Budget
 
 LOG_FILE_SECONDS = 30  # how often progress is printed where there is no terminal to draw in
 
 
 class Monitor:
-    def __init__(self, folder: Path, start: int, steps: int, batch_size: int) -> None:
-        self.console, self.steps, self.batch_size = console(), steps, batch_size
+    def __init__(self, folder: Path, start: int, budget: Budget, batch_size: int) -> None:
+        self.console, self.budget, self.batch_size = console(), budget, batch_size
         self.board = SummaryWriter(str(folder), purge_step=start + 1) if rank() == 0 else None
         self.progress = Progress(
             *("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()),
@@ -28,7 +29,7 @@ class Monitor:
             refresh_per_second=2,
             disable=not self.console.is_terminal,
         )
-        self.task = self.progress.add_task("starting", total=steps, completed=start)
+        self.task = self.progress.add_task("starting", total=budget.steps, completed=start)
         self.step, self.clock = start, time.monotonic()
         self.printed = self.clock
 
@@ -54,10 +55,11 @@ class Monitor:
         scalars = {name if "/" in name else f"train/{name}": x for name, x in losses.items()}
         self._record(scalars | {"train/rate": rate, "train/scenes_per_second": speed}, step)
         status = f"epoch {epoch + 1}  loss {losses['total']:.2f}  {speed:.1f} scenes/s"
-        self.progress.update(self.task, completed=step, description=status)
+        steps = round(step / self.budget.share(step))  # an estimate, if time will end the run
+        self.progress.update(self.task, total=steps, completed=step, description=status)
         if self.progress.disable and now - self.printed > LOG_FILE_SECONDS:
-            left = timedelta(seconds=round((self.steps - step) / pace))
-            self.say(f"step {step}/{self.steps}  {status}  {left} left")
+            left = timedelta(seconds=round((steps - step) / pace))
+            self.say(f"step {step}/{steps}  {status}  {left} left")
             self.printed = now
 
     def evaluated(self, step: int, evaluation: Evaluation) -> None:

@@ -32,6 +32,7 @@ class Saved(NamedTuple):
     classes: tuple[str, ...]
     protocol: Protocol | None  # known, like the threshold, if an evaluation wrote the files
     threshold: float | None
+    has_objectness: bool  # so the files may list boxes that are not meant to count
 
 
 def write_predictions(
@@ -81,24 +82,27 @@ def read_predictions(folder: Path, scenes: Scenes) -> Saved:
         with reading(first.path):
             protocol, threshold = Protocol(**settings["protocol"]), settings["threshold"]
 
-    found = []
+    found, has_objectness = [], False
     for index, path in enumerate(paths):
         frame = scenes.frame(index)
-        boxes = at_50 = _read(path, first, frame)
+        record = read_record(path)
+        has_objectness |= record.has_objectness
+        boxes = at_50 = _boxes(record, first, frame)
         if protocol and protocol.suppresses_twice:
-            at_50 = _read(folder / AT_50 / path.relative_to(folder), first, frame)
+            at_50 = _boxes(read_record(folder / AT_50 / path.relative_to(folder)), first, frame)
         found.append((boxes, at_50))
     classes = dict.fromkeys(name for boxes, _ in found if len(boxes) for name in boxes.classes)
-    return Saved(scenes, found, tuple(classes), protocol, threshold)
+    return Saved(scenes, found, tuple(classes), protocol, threshold, has_objectness)
 
 
 def _paths(folder: Path, scenes: Scenes) -> list[Path]:
     return [folder / f"{scenes.name(index)}.json" for index in range(len(scenes))]
 
 
-def _read(path: Path, first: Record, frame: Frame | None) -> Detections:
-    record = read_record(path)
+def _boxes(record: Record, first: Record, frame: Frame | None) -> Detections:
     if record.content.get("evaluation") != first.content.get("evaluation"):
-        raise InputError(f"{path}: saved under another protocol or threshold than {first.path}")
+        raise InputError(
+            f"{record.path}: saved under another protocol or threshold than {first.path}"
+        )
     # A file with no objects names no class, and `Detections` needs one.
     return record.detections(record.classes or ("",), frame)

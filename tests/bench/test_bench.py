@@ -13,7 +13,7 @@ from sparse_cmr3d.ops import ball_query
 
 TINY = ["experiment=quickstart", "data.points=1000", "scenes=1"]
 SMALL = "input.points=600"
-QUICK = [*TINY, "rounds=1", "seconds=0", "steps=1"]
+QUICK = [*TINY, "rounds=1", "seconds=0", "steps=1", "command=false", "scored=2"]
 
 
 def bench(folder, *settings, suite="models", status=0):
@@ -38,13 +38,35 @@ def test_the_default_compares_the_two_backbones(tmp_path, capsys):
         assert list(row["parts_ms"]) == [*parts.split(","), "other"]
         assert all(row["parts_ms"][part] > 0 for part in parts.split(","))
     assert "* Untrained" in capsys.readouterr().out
+    assert run_tool("bench", [*QUICK, SMALL, f"out={tmp_path}"]) == 2
+    assert json.loads((tmp_path / "models.json").read_text()) == record
+
+
+def test_a_checkpoint_is_scored_as_eval_scores_it_and_timed_as_users_call_it(tmp_path):
+    data = "data.points=20000", "data.val_rooms=2", "data.max_area=20"
+    settings = "checkpoint=pretrained", "scenes=1", "rounds=1", "seconds=0", "training=false"
+    assert run_tool("bench", [*data, *settings, f"out={tmp_path}"]) == 0
+    assert run_tool("eval", [*data, settings[0], f"out={tmp_path}"]) == 0
+    (row,) = json.loads((tmp_path / "models.json").read_text())["results"]
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert row["accuracy"]["mAP@0.25"] == metrics["mAP@0.25"] > 0
+    assert row["detector_ms"] > 0 and row["command_s"] > 0
+
+
+def test_the_dense_head_is_timed_on_both_backbones(tmp_path):
+    for row in bench(tmp_path, SMALL, "model=dense", "workers=0")["results"]:
+        assert row["parts_ms"]["head"] > 0 and row["training_scenes_per_s"] > 0
+        assert row["accuracy"] is None
+    assert (
+        len(bench(tmp_path, SMALL, "model=dense", "sizes=[500]", suite="scaling")["results"]) == 2
+    )
 
 
 def test_checkpoints_bring_their_own_architecture(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     model = cases("backbone=pointnet2", "model=votenet")["pointnet2"].model
     model.save(tmp_path / "same")
-    model.classes = model.classes[::-1]
+    model.network.description["classes"].reverse()
     model.save(tmp_path / "$[red]^$")
     same, other = bench(tmp_path, "checkpoint=same,$[red]^$", "workers=1")["results"]
     assert same["trained"] and same["points"] == 600 and "stage 1" not in same["parts_ms"]
@@ -75,9 +97,9 @@ def test_a_backbone_setting_reaches_the_backbones_that_have_it():
         ("backbone=pointnet3", "choose from"),
         ("backbone=", "missing"),
         ("backbone.voxle=1", "voxle"),
-        ("precision=fp16", "fp32 or bf16"),
-        ("batch_size=0", "whole number"),
-        ("rounds=0", "whole number"),
+        ("precision=fp16", "'fp32' or 'bf16'"),
+        ("batch_size=0", "greater than or equal to 1"),
+        ("rounds=0", "greater than or equal to 1"),
         ("round=2", "round"),
         ("sizes=[0]", "sizes"),
         ("device=cpu,cuda", "share"),

@@ -17,7 +17,15 @@ PAGE = (Path(__file__).parents[2] / "docs/backbones.md").read_text()
 DATA = ["data.points=2000", "data.train_rooms=4", "data.val_rooms=1"]
 SMALLER = {
     "train": [*DATA, "input.points=600", "train.max_steps=1", "workers=0"],
-    "bench": [*DATA, "input.points=600", "scenes=1", "rounds=1", "seconds=0", "training=false"],
+    "bench": [
+        *DATA,
+        "input.points=600",
+        "scenes=1",
+        "rounds=1",
+        "seconds=0",
+        "training=false",
+        "command=false",
+    ],
     "eval": [*DATA, "workers=0"],
     "detect": [],
 }

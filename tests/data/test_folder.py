@@ -8,6 +8,7 @@ from sparse_cmr3d.data import folder
 from sparse_cmr3d.data.folder import Folder
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.scans.level import prepare
+from sparse_cmr3d.scans.orient import UnclearFrame
 
 POINTS = room(density=40)
 
@@ -62,7 +63,7 @@ def test_the_split_works_for_few_scans_and_stays_as_more_come(tmp_path):
         train, val = names(tmp_path, "train"), names(tmp_path, "val")
         assert train and val and len(train) + len(val) == len(train | val) == count
         assert held_out <= val
-        held_out = {name for name in val if folder._lot(tmp_path / name) < 0.2}
+        held_out = {name for name in val if folder._name_hash(tmp_path / name) < 0.2}
 
 
 def test_the_label_files_up_and_units_are_honoured(tmp_path):
@@ -103,7 +104,6 @@ def test_a_whole_floor_gives_a_scene_a_tile(tmp_path):
         ({"boxes": FURNITURE * [1, 1, 1, 1, 0, 1, 1]}, r'b.json: object 1 \(table\): "size"'),
         ({"labels": ["Seat", *LABELS[1:]]}, r"b.json: object 1 \(Seat\): .* spelt seat"),
         ({"points": POINTS[:5]}, "b.ply: has too few points"),
-        ({"points": POINTS * 1e6}, 'b.ply: .* give "up" and "units" in b.json'),
     ],
 )
 def test_a_fault_names_its_file_and_object(tmp_path, change, message):
@@ -111,6 +111,30 @@ def test_a_fault_names_its_file_and_object(tmp_path, change, message):
     label(tmp_path / "b", **change)
     with pytest.raises(InputError, match=message):
         Folder(tmp_path, "train")
+
+
+def test_an_unclear_frame_is_asked_for_in_the_label_file(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise UnclearFrame("give --up and --units")
+
+    label(tmp_path / "a")
+    monkeypatch.setattr(folder, "prepare", refuse)
+    with pytest.raises(InputError, match=r'give "up" and "units" in a\.json'):
+        Folder(tmp_path, "all")
+
+
+def test_each_storey_stands_on_its_own_floor_in_the_models_voxels(tmp_path):
+    lift = np.eye(7)[2] * 3
+    points = room(density=400)
+    both = np.vstack([FURNITURE, FURNITURE + lift])
+    label(
+        tmp_path / "a", np.vstack([points, points + lift[:3]]), both, LABELS * 2, up="z", units="m"
+    )
+    scenes = Folder(tmp_path, "all", voxel=0.1)
+    assert len(scenes) == 2
+    for scene in (scenes[0], scenes[1]):
+        assert scene.floor == 0 and len(scene.points) < len(points) / 2
+        np.testing.assert_allclose(scene.boxes[:, 2], FURNITURE[:, 2], atol=0.06)
 
 
 def test_wrong_folders_and_classes_are_named(tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from sparse_cmr3d.config.compose import build, compose
+from sparse_cmr3d.config.build import build
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.suppression import Protocol, suppress
 from sparse_cmr3d.structures.detections import Prediction

@@ -8,9 +8,12 @@ from PIL import Image
 from rich.console import Console
 from training_support import Blocks
 
+from sparse_cmr3d import box_iou
+from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.suppression import Protocol
+from sparse_cmr3d.structures.boxes import fit_boxes
 from sparse_cmr3d.structures.detections import Prediction
 from sparse_cmr3d.structures.frame import Frame
 from sparse_cmr3d.training.evaluation import evaluate, rescore
@@ -40,7 +43,9 @@ def run(scenes, predict=guess, **options):
 
 
 def final(evaluation):
-    return {key: value for key, value in evaluation.metrics.items() if key != "per_stage"}
+    return {
+        key: value for key, value in evaluation.metrics.items() if key not in ("per_stage", "model")
+    }
 
 
 class Reversed(Blocks):
@@ -67,7 +72,7 @@ def test_only_the_seed_changes_the_numbers():
 def test_metrics_json(tmp_path):
     evaluation = run(Blocks(COUNTS))
     evaluation.save(tmp_path, predictions=False, report=False)
-    assert [path.name for path in tmp_path.iterdir()] == ["metrics.json"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["metrics.json"]
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert (metrics["data"], metrics["protocol"]["name"]) == ("blocks", "votenet")
     assert metrics["per_class"]["a"]["objects"] == 11 and metrics["per_class"]["c"] is None
@@ -104,7 +109,7 @@ def test_predictions_are_not_passed_off_as_another_protocols(tmp_path):
     run(Blocks(COUNTS), protocol=PAPER).save(tmp_path, report=False)
     with pytest.raises(InputError, match="paper"):
         rescore(tmp_path, Blocks(COUNTS), Protocol())
-    run(Blocks(COUNTS[:2])).save(tmp_path, report=False)
+    run(Blocks(COUNTS[:2])).write(tmp_path, predictions=True, report=False)
     with pytest.raises(InputError, match=r"block2\.json: saved under another protocol"):
         rescore(tmp_path, Blocks(COUNTS))
 
@@ -173,6 +178,71 @@ def test_classes_are_matched_by_name():
     assert partly["per_class"]["b"]["AP@0.25"] == 0
     with pytest.raises(InputError, match="x, y, z, and the data has none of them: a, b, c"):
         run(Blocks(COUNTS), classes="xyz")
+
+
+def test_merged_classes_add_up_and_spellings_do_not_matter():
+    def predict(samples):
+        boxes = torch.tensor(scenes.objects(0)[0])[None]
+        scores = torch.tensor([[[0.3, 0.25, 0.4, 0], [0, 0, 0.9, 0], [0.1, 0, 0, 0.8]]])
+        points = torch.tensor(samples[0].points)[None]
+        return points, [Prediction(boxes, torch.ones(1, 3), scores)]
+
+    scenes = Blocks([3], classes=("otherfurniture", "night_stand"))
+    result = run(scenes, predict, classes=("bin", "radiator", "night stand", "lamp"))
+    scores = result.final.outcomes[0].found.class_scores
+    np.testing.assert_allclose(scores, [[0.55, 0.4], [0, 0.9]], atol=1e-6)
+    metrics = result.metrics
+    assert (metrics["classes_not_in_model"], metrics["classes_not_in_data"]) == ([], ["lamp"])
+    assert result.final.pairs(0).tolist() == [0, 1] and metrics["F1"] == pytest.approx(80)
+
+
+def test_an_oriented_model_is_scored_upright_on_upright_data():
+    class Upright(Blocks):
+        def __getitem__(self, index):
+            scene = turned[index]
+            return replace(scene, boxes=fit_boxes(scene.points, scene.instances, np.zeros(9)))
+
+    def predict(samples):
+        boxes, labels = map(torch.tensor, turned.objects(0))
+        prediction = Prediction(boxes[None], torch.ones(1, 9), torch.eye(3)[labels][None])
+        return torch.tensor(samples[0].points)[None], [prediction]
+
+    turned, scenes = Blocks([9], 6000, oriented=True), Upright([9])
+    found = run(scenes, predict, preprocess=Preprocess(6000)).final.outcomes[0].found
+    assert (box_iou(found.boxes, scenes.objects(0)[0]).diagonal() > 0.85).all()
+    assert not found.boxes[:, 6].any()
+
+
+def test_other_codes_class_names_and_a_threshold_on_bare_scores(tmp_path):
+    write_labels(tmp_path, Blocks(COUNTS, classes=("garbagebin", "showercurtrain")))
+    scenes = Blocks(COUNTS, classes=("otherfurniture", "shower curtain"))
+    listed, cut = (rescore(tmp_path, scenes, threshold=t).metrics for t in (None, 0.5))
+    assert (listed["mAP@0.5"], listed["F1"], listed["threshold"]) == (pytest.approx(100), 100, 0)
+    assert (cut["mAP@0.5"], cut["F1"], cut["threshold"]) == (pytest.approx(100), 0, 0.5)
+
+
+def test_two_sets_side_by_side_and_no_result_or_label_is_replaced(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sparse_cmr3d.training.score.build_scenes", lambda *_: Blocks(COUNTS))
+    monkeypatch.setattr("sparse_cmr3d.reports.evaluation.save_report", lambda *_: None)
+    monkeypatch.setattr("sparse_cmr3d.training.results.Evaluation.picture", lambda *_: None)
+    for name, extra in (("a", []), ("b", [{}])):
+        (tmp_path / name).mkdir()
+        write_labels(tmp_path / name, Blocks(COUNTS), extra)
+    for _ in range(2):  # its own results it may renew
+        assert run_tool("eval", ["predictions=a,b", "out=both"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["F1", "100.0", "90.9", "-9.1"] in rows  # 20 objects, and 4 boxes too many
+    assert json.loads((tmp_path / "both/2-b/metrics.json").read_text())["model"] == "b"
+    assert run_tool("eval", ["predictions=b", "out=both/1-a"]) == 2
+
+    (tmp_path / "a").rename(tmp_path / "predictions")
+    labels = (tmp_path / "predictions/block0.json").read_bytes()
+    assert run_tool("eval", ["checkpoint=pretrained", "out=."]) == 2
+    assert "block0.json was edited" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"block0\.json"):
+        run(Blocks(COUNTS)).save(tmp_path)
+    assert (tmp_path / "predictions/block0.json").read_bytes() == labels
 
 
 def test_every_proposal_filtered_out(tmp_path):

@@ -3,21 +3,26 @@ import json
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
+from omegaconf import OmegaConf
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from training_support import FEW_ROOMS, TINY, Blocks, parts
 
 from sparse_cmr3d.cli import run_tool
-from sparse_cmr3d.config.compose import build, compose
+from sparse_cmr3d.config.build import build
+from sparse_cmr3d.config.compose import compose
 from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.training.configure import configure
 from sparse_cmr3d.training.finetune import adopt_weights
 from sparse_cmr3d.training.run import Run
+from sparse_cmr3d.training.train import new_model
 
 
 def train(*overrides):
@@ -103,7 +108,8 @@ def test_a_run_stopped_before_its_first_weights_resumes(run, tmp_path):
 
 def test_a_run_finds_its_data_from_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Run(tmp_path / "run").begin(configure(["data=folder", "data.root=my ${scans}"]))
+    Path("run").mkdir()
+    OmegaConf.save(configure(["data=folder", "data.root=my ${scans}"]), "run/config.yaml")
     monkeypatch.chdir(tmp_path / "run")
     assert configure(["resume=."]).data.root == str(tmp_path / "my ${scans}")
 
@@ -160,7 +166,7 @@ def test_a_full_disk_leaves_the_previous_checkpoint(tmp_path, monkeypatch, capsy
     assert train(f"out={tmp_path}") == 2
     assert "No space left" in capsys.readouterr().err
     assert Run(tmp_path).load().step == 3 and ModelFile.load(tmp_path).classes
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".*.*")) and not list(tmp_path.glob(".*/*/"))
 
 
 def test_clipping_and_decay_equal_stock_torch():
@@ -179,10 +185,102 @@ def test_clipping_and_decay_equal_stock_torch():
     torch.testing.assert_close(*moments, atol=1e-9, rtol=1e-4)
 
 
-def test_the_papers_schedule():
+@pytest.mark.parametrize("epochs", [360, 20])
+def test_the_papers_schedule_follows_the_runs_length(epochs):
     schedule = build("schedule", compose().schedule)
-    found = [value for epoch in (0, 79.9, 80, 359) for value in schedule(epoch, 0)]
+    shares = [epoch / 360 for epoch in (0, 79.9, 80, 359)]
+    found = [value for share in shares for value in schedule(share * epochs, share)]
     assert found == pytest.approx([1e-2, 0.5, 1e-2, 0.0625, 1e-3, 0.03125, 1e-6, 1e-3])
+    assert build("schedule", compose("schedule.stretch=1").schedule)(79, 0.99)[0] == 1e-2
+
+
+def test_a_time_limit_ends_the_run_and_its_schedule(tmp_path, monkeypatch):
+    now = [0.0]  # each batch takes a second
+    meddle(monkeypatch, lambda *_: now.append(now[-1] + 1))
+    monkeypatch.setattr("sparse_cmr3d.training.loop.time", Mock(monotonic=lambda: now[-1]))
+    assert train(f"out={tmp_path}", "train.epochs=99", "train.max_minutes=0.1") == 0
+    rates = [x.value for x in EventAccumulator(str(tmp_path)).Reload().Scalars("train/rate")]
+    assert len(rates) == 7 and rates[-1] == pytest.approx(0.005 * (1 - 3**0.5 / 2) / 2)
+    assert run_tool("train", [f"resume={tmp_path}"]) == 0 and Run(tmp_path).load().step == 7
+
+
+def test_the_threshold_is_picked_on_other_scenes_than_are_reported(tmp_path, monkeypatch):
+    def pick(evaluation):
+        assert all("train" in source.name for source in evaluation.sources)
+        return 0.123
+
+    monkeypatch.setattr("sparse_cmr3d.training.results.Evaluation.best_threshold", pick)
+    assert train(f"out={tmp_path}", "train.epochs=0") == 0
+    assert json.loads((tmp_path / "metrics.json").read_text())["threshold"] == 0.123
+
+
+def test_muon_resumes_to_the_same_weights(tmp_path):
+    muon = "train.optimizer=muon", "recipe=paper", "schedule.stretch=1", "model=votenet"
+    for name, steps in (("whole", 3), ("halves", 2)):
+        assert train(*muon, f"out={tmp_path / name}", f"train.max_steps={steps}") == 0
+    assert run_tool("train", [f"resume={tmp_path / 'halves'}", "train.max_steps=3"]) == 0
+    assert same_weights(tmp_path / "whole", tmp_path / "halves")
+    assert all(Run(tmp_path / "whole").load().optimizers[index] for index in (0, 1))
+
+
+def contents(folder):
+    files = (path for path in folder.glob("*.*") if path.is_file())
+    return {path.name: path.read_bytes() for path in files if "events" not in path.name}
+
+
+def test_a_second_run_into_a_folder_is_refused_while_the_first_goes_on(tmp_path, monkeypatch):
+    def second(step, _):
+        if step == 1 and not statuses:
+            statuses.append(None)
+            statuses.append(pool.submit(run_tool, "train", [f"resume={tmp_path}"]).result())
+
+    statuses = []
+    meddle(monkeypatch, second)
+    with ThreadPoolExecutor(1) as pool:
+        assert train(f"out={tmp_path}", "train.epochs=1") == 0
+    assert statuses == [None, 2]
+
+
+def test_eval_does_not_write_into_a_run(run, capsys):
+    before = contents(run)
+    assert run_tool("eval", [f"checkpoint={run}", *FEW_ROOMS, f"out={run}"]) == 2
+    assert "metrics.json" in capsys.readouterr().err and contents(run) == before
+
+
+@pytest.mark.parametrize("damage", ["bytes", "nan"])
+def test_a_damaged_checkpoint_never_replaces_the_model(run, tmp_path, capsys, damage):
+    path = shutil.copytree(run, tmp_path / "copy") / "checkpoint.pt"
+    if damage == "bytes":
+        with path.open("r+b") as file:
+            file.seek(path.stat().st_size // 2)
+            file.write(b"\1" * 4096)
+    else:
+        state = torch.load(path)
+        next(iter(state["weights"].values())).view(-1)[0] = torch.nan
+        torch.save(state, path)
+    before = contents(path.parent)
+    assert run_tool("train", [f"resume={path.parent}"]) == 2
+    assert str(path) in capsys.readouterr().err and contents(path.parent) == before
+
+
+def test_a_full_disk_during_a_resume_leaves_the_finished_run(run, tmp_path, monkeypatch):
+    def write(path, data):
+        if path.suffix == ".pt":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real(path, data)
+
+    copy, real = shutil.copytree(run, tmp_path / "copy"), Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", write)
+    assert run_tool("train", [f"resume={copy}", "train.epochs=3"]) == 2
+    assert contents(copy) == contents(run)
+
+
+def test_a_resume_keeps_an_edited_model(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "copy")
+    ModelFile(ModelFile.load(copy).network, 0.321).save(copy / "model.safetensors")
+    assert run_tool("train", [f"resume={copy}"]) == 0
+    assert ModelFile.load(copy / "model-1.safetensors").threshold == 0.321
+    assert same_weights(run, copy) and not (copy / "metrics-1.json").exists()
 
 
 def test_fine_tuning_keeps_what_the_classes_share():
@@ -195,41 +293,16 @@ def test_fine_tuning_keeps_what_the_classes_share():
 
 
 @pytest.mark.parametrize("backbone", ["pointnet2", "sparse"])
-def test_fine_tuning_with_colour_starts_from_the_same_seeds(backbone, tmp_path):
+def test_fine_tuning_with_colour_starts_from_the_same_seeds(backbone):
     scenes = Blocks((2, 2))
     donor, _, batches = parts(scenes, f"backbone={backbone}")
     donor.threshold = 0.4
-    donor.save(tmp_path / "donor")
-    model = parts(
-        scenes, f"backbone={backbone}", f"init={tmp_path / 'donor'}", "input.color=true", "seed=1"
-    )[0]
-    points, height, geometry, _ = batches(0)[1]
+    config = compose(*TINY, f"backbone={backbone}", "input.color=true", "seed=1")
+    model = new_model(config, scenes, donor)
+    points, height, geometry, *_ = batches(0)[1]
     grey = torch.nn.functional.pad(height, (0, 3))
     ours = model.network.backbone(points, grey, geometry)
     torch.testing.assert_close(
         ours, donor.network.backbone(points, height, geometry), atol=1e-3, rtol=1e-3
     )
     assert model.threshold == 0.4
-
-
-def test_a_value_that_a_presets_rows_also_set_is_kept_and_shown(monkeypatch, capsys):
-    def finish(config):
-        assert config.backbone._target_.endswith("SparseUNet")
-        return {"data": "rooms", "mAP@0.25": 2.0, "mAP@0.5": 1.0, "per_stage": {}}
-
-    monkeypatch.setattr("sparse_cmr3d.training.sweep._finish", finish)
-    monkeypatch.setenv("COLUMNS", "200")
-    assert run_tool("train", ["experiment=table6", "backbone=sparse", "seed=0", "device=cpu"]) == 0
-    assert "CMR3D backbone=sparse" in capsys.readouterr().out
-
-
-def test_a_sweep_tabulates_its_runs_and_does_not_repeat_them(tmp_path, capsys):
-    sweep = ["-m", "model=votenet", "seed=0,1", "train.max_steps=1", f"out={tmp_path}"]
-    assert train(*sweep) == 0
-    first, second = sorted(path.parent for path in tmp_path.rglob("metrics.json"))
-    assert not same_weights(first, second)
-    capsys.readouterr()
-    assert train(*sweep) == 0
-    out = capsys.readouterr().out
-    assert "±" in out and "Data:" not in out
-    assert train(*sweep, "schedule.rate=0.1") == 2

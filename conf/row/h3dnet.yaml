@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: h3dnet
+  - override /backbone: pointnet2

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /model: mlcvnet
+  - override /backbone: pointnet2
