@@ -73,6 +73,16 @@ def coat_hooks(rng: Rng) -> Shape:
     return shape
 
 
+def dishes(rng: Rng) -> Shape:
+    """A rack or a tray of crockery."""
+    size = (rng(0.35, 0.6), rng(0.28, 0.42), rng(0.04, 0.14))
+    shape = Shape(None, *size).basin((0, 0, 0), size, 0.02, size[2] - 0.01, 0.2, 0.9)
+    for _ in range(rng.randint(2, 6)):
+        place, girth = (rng.around(size[0] / 2), rng.around(size[1] / 2), 0), rng(0.06, 0.22)
+        shape.box(*place, girth, girth, rng(0.08, 0.28), oval=1, material=Material.WHITE)
+    return shape
+
+
 def copier(rng: Rng) -> Shape:
     width, depth, height = rng(0.55, 1.1), rng(0.55, 0.72), rng(0.95, 1.25)
     shape = Shape(None, width, depth, height).slab(0.03, height - 0.38)
@@ -130,6 +140,6 @@ def contraption(rng: Rng) -> Shape:
 
 
 def floor_thing(rng: Rng) -> Shape:
-    return rng.choices((heap, boxes, contraption, basket, pile, person), (9, 6, 3, 1.5, 2, 0.4))[0](
-        rng
-    )
+    return rng.choices((heap, boxes, contraption, basket, pile, person), (8, 6, 4, 1.5, 2.5, 0.4))[
+        0
+    ](rng)

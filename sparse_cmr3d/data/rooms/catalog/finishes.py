@@ -53,7 +53,7 @@ FINISHES = {
         "white white white white cream cream silver gray black oak cherry", 0.75, 0.0
     ),
     Material.DOOR: Finish(
-        "white white white cream oak oak oak cherry cherry walnut gray muted", 0.7, 0.03
+        "white white white cream oak oak cherry cherry walnut walnut gray black muted", 0.7, 0.03
     ),
     Material.CASEWORK: Finish(
         "white white cream silver gray black oak oak oak cherry cherry walnut", 0.45, 0.03
@@ -78,6 +78,7 @@ FINISHES = {
     Material.ART: Finish(
         "white cream beige gray black black navy oak pastel muted vivid vivid", 0, 0.95, 0.6
     ),
+    Material.PRINT: Finish("white white white cream gray muted", 0.5, 0.9, 0.5),
     Material.GLASS: Finish(
         "daylight daylight daylight white silver gray black black", 0.9, 0.5, 0.2
     ),

@@ -102,10 +102,10 @@ def window(rng: Rng, width: float, height: float) -> Shape:
 
 
 def curtain(rng: Rng, label: str, width: float, height: float) -> Shape:
-    folds = rng(0.006, 0.06) if width > 0.8 else rng(0.03, 0.1)
+    folds = rng.skewed(0.006, 0.065) if width > 0.8 else rng(0.03, 0.1)
     shape = Shape(label, width, 2 * folds + 0.1, height)
-    style = {"taper": rng(0.85, 1.1), "bend": rng.around(0.12), "soft": rng(0.03, 0.13)}
-    style["lean"] = rng.skewed(-0.01, 0.07)
+    style = {"taper": rng(0.85, 1.1), "bend": rng.around(0.16), "soft": rng(0.03, 0.13)}
+    style["lean"] = rng.skewed(-0.01, 0.09)
     return shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
 
 
@@ -131,7 +131,9 @@ def picture(rng: Rng, width: float | None = None) -> Shape:
     shape = _panel("picture", width, rng.skewed(0.015, 0.06), height, rng.skewed(0, 0.25))
     if rng.chance(0.65):
         frame = rng.pick(Material.BLACK, Material.BLACK, Material.CASEWORK, Material.WHITE)
-        _frame(shape, rng(0.025, 0.07), frame)
+        _frame(shape, rng(0.03, 0.07), frame)
+        if frame != Material.WHITE and rng.chance(0.4):  # a print on white paper
+            shape.parts[1] = shape.parts[1]._replace(material=Material.PRINT)
     return shape
 
 
@@ -170,8 +172,12 @@ def mirror(rng: Rng) -> Shape:
 
 
 def television(rng: Rng) -> Shape:
-    width = rng(0.7, 1.7)
-    return _panel("television", width, rng(0.06, 0.18), width * 0.58, rng(0.1, 0.55))
+    """On a bracket. A glossy screen may leave nothing but its rim."""
+    width, depth = rng(0.7, 1.8), rng.skewed(0.06, 0.28)
+    shape = Shape("television", width, depth, width * 0.58).hide_wall()
+    shape.slab(0, shape.height, faces=ALL_FACES - FRONT - BACK, frail=rng(0, 0.4))
+    shape.slab(0, shape.height, faces=FRONT, frail=rng.pick(rng(0.1, 0.5), rng(0.4, 0.9)))
+    return _frame(shape, rng(0.04, 0.1), Material.BLACK)
 
 
 def towel(rng: Rng) -> Shape:

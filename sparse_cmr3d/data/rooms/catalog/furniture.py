@@ -84,7 +84,12 @@ def dresser(rng: Rng) -> Shape:
 
 def cabinet(rng: Rng) -> Shape:
     height = rng.pick(rng(0.55, 1.2), rng(0.7, 1.0), rng(1.2, 2.1), rng(1.7, 2.3))
-    return carcass(rng, "cabinet", rng.skewed(0.45, 2.0), rng(0.3, 0.62), height)
+    return carcass(rng, "cabinet", rng.skewed(0.45, 2.0), rng(0.3, 0.7), height)
+
+
+def tall_cabinet(rng: Rng) -> Shape:
+    size = (rng(0.6, 1.5), rng(0.35, 0.75), rng(1.75, 2.35))
+    return carcass(rng, "cabinet", *size, rows=rng.pick(1, 1, 2))
 
 
 def lockers(rng: Rng) -> Shape:
@@ -156,7 +161,7 @@ def _shelving(
                 for run in spread(filled, 3):
                     size = (filled / 3, depth * rng(0.55, 0.9), pitch * rng(0.5, 0.85))
                     shape.box(x + run, 0.01, z, *size, soft=0.03, material=Material.BOOKS)
-            elif rng.chance(0.6):
+            elif rng.chance(0.75):
                 size = (bay * rng(0.2, 0.6), depth * rng(0.5, 0.9), pitch * rng(0.25, 0.8))
                 style = {
                     "puff": rng.skewed(0, 1),
@@ -173,7 +178,12 @@ def bookshelf(rng: Rng, width: float | None = None) -> Shape:
 
 
 def shelf(rng: Rng) -> Shape:
-    return _shelving(rng, "shelf", rng(0.5, 1.4), rng(0.3, 0.55), rng(0.6, 1.9), books=0.05)
+    return _shelving(rng, "shelf", rng.skewed(0.5, 2.2), rng(0.3, 0.6), rng(0.7, 2.15), books=0.05)
+
+
+def cubbyholes(rng: Rng, width: float) -> Shape:
+    """Open shelves over a desk."""
+    return _shelving(rng, "shelf", width, rng(0.25, 0.4), rng(0.4, 1.1), books=0.05)
 
 
 def wall_shelf(rng: Rng) -> Shape:

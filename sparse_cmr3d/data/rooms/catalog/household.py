@@ -27,7 +27,7 @@ def screen(rng: Rng, width: float) -> Shape:
     else:
         shape.box(0, 0.02, 0, width * 0.45, 0.18, 0.02, oval=rng.pick(0, 1))
         shape.box(0, 0.05, 0, 0.07, 0.04, low + 0.1)
-    style = {"lean": rng.skewed(0, 0.2), "frail": rng.skewed(0.05, 0.5)}
+    style = {"lean": rng.skewed(0, 0.2), "frail": rng.skewed(0.05, 0.6)}
     style["material"] = rng.pick(*[Material.OWN] * 9, Material.ART)
     return shape.box(0, 0, low, width, rng(0.035, 0.08), height, **style)
 
@@ -146,7 +146,7 @@ def washer(rng: Rng, loads_from_top: float = 0.35) -> Shape:
         return shape.box(0, depth / 2 - 0.08, height, width, 0.14, 0.15, taper=1.05)
     porthole = rng(0.38, 0.5)
     style = {"lean": QUARTER, "oval": 1, "puff": 0.4, "frail": rng(0, 0.45)}
-    place = (0, -depth / 2 - rng(0.03, 0.07), height * 0.5)
+    place = (0, -depth / 2 - rng(0.05, 0.09), height * 0.5)
     shape.box(*place, porthole, porthole, 0.1, material=Material.BLACK, **style)
     return shape.box(0, -depth / 2, height - 0.13, width, 0.03, 0.12, material=Material.APPLIANCE)
 

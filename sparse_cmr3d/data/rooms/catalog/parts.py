@@ -39,6 +39,7 @@ class Material(IntEnum):
     LEAF = auto()
     BOOKS = auto()
     ART = auto()
+    PRINT = auto()
     GLASS = auto()
     BLIND = auto()
 

@@ -98,7 +98,7 @@ def chair(rng: Rng) -> Shape:
 
 
 def sofa(rng: Rng) -> Shape:
-    width, depth = rng(1.25, 2.5), rng(0.72, 1.02)
+    width, depth = rng(1.15, 2.5), rng(0.72, 1.02)
     shape = _upholstered(rng, "sofa", width, depth)
     if width > 1.9 and rng.chance(0.35):
         length, side = rng(0.5, 1.4), rng.pick(-1, 1)
@@ -164,9 +164,9 @@ def stool(rng: Rng) -> Shape:
 
 
 def ottoman(rng: Rng) -> Shape:
-    width, height = rng(0.4, 0.85), rng(0.35, 0.48)
+    width, height = rng.skewed(0.38, 0.9), rng(0.33, 0.46)
     shape = Shape("ottoman", width, width * rng(0.65, 1), height, height)
-    return shape.slab(0.03, height - 0.03, oval=rng.pick(0, 0, 1), puff=rng(0.05, 0.35))
+    return shape.slab(0.03, height - 0.03, oval=rng.pick(0, 0, 1), puff=rng(0.15, 0.45))
 
 
 def bench(rng: Rng) -> Shape:

@@ -15,7 +15,7 @@ def table(rng: Rng, width: float, depth: float, height: float, oval: float = 0.0
     inset = rng.skewed(0.03, min(0.15, depth / 4))
     x, y = (width / 2 - inset) * (1 - 0.3 * oval), (depth / 2 - inset) * (1 - 0.3 * oval)
     base = rng.random() + 0.3 * oval
-    if height < 0.66 and rng.chance(0.25):  # a plain block or a drum
+    if rng.chance(0.3 if height < 0.66 else 0.15 * (width < 0.9)):  # a plain block or a drum
         low = rng.skewed(0, 0.12)
         shape.slab(low, under - low, oval=oval, taper=rng.pick(1, rng(0.7, 1)))
     elif height > 0.66 and rng.chance(0.05):  # under a cloth
@@ -44,8 +44,8 @@ def table(rng: Rng, width: float, depth: float, height: float, oval: float = 0.0
 
 
 def end_table(rng: Rng) -> Shape:
-    width = rng(0.4, 0.85)
-    return table(rng, width, width * rng(0.8, 1), rng(0.4, 0.7), rng.pick(0, 0, 1))
+    width = rng(0.42, 0.95)
+    return table(rng, width, width * rng(0.8, 1), rng(0.4, 0.75), rng.pick(0, 0, 1))
 
 
 def side_table(rng: Rng) -> Shape:

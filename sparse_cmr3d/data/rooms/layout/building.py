@@ -142,7 +142,7 @@ def windows(space: Space, curtains: float) -> None:
         rng.pick(rng(0.65, 1.35), rng(0.7, 1.05), rng(0.03, 0.8)),
     )
     width = min(rng.skewed(0.6, 4.2), space.length(side) - 0.4)
-    if space.area > 12 and rng.chance(0.14):
+    if space.area > 12 and rng.chance(0.18):
         width = (space.length(side) - 0.3) * rng(0.7, 1)
     elif rng.chance(0.07):
         sill = rng(1.3, 1.7)
@@ -176,7 +176,7 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.2, 0.9)
     if low < 0.2 and rng.chance(0.25):  # from a track on the ceiling
         height = room.height - 0.03 - low
-    shut = rng.chance(0.65)
+    shut = rng.chance(0.55)
     panel = span if shut else span * rng(0.22, 0.45)
     whole, paired = None, rng.chance(0.5)
     for side in (0,) if shut else rng.pick((-1, 1), (-1, 1), (1,)):
@@ -184,7 +184,24 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
         place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - rng.skewed(0.02, 0.25), low)
         whole = room.put(curtain, place, whole if paired else None)
         space.block(place, panel, curtain.depth, height)
+    if not shut and rng.chance(0.4):  # a net curtain behind them
+        net = fixtures.curtain(rng, "curtain", max(span - 1.7 * panel, 0.4), height)
+        net.parts = [net.parts[0]._replace(frail=rng(0.1, 0.5), lean=0, material=Material.BLIND)]
+        room.put(net, pose.at(y=-0.06, z=low), whole if paired else None)
+        return True
     return shut
+
+
+def passage(space: Space) -> None:
+    """A way out with neither door nor frame, or a short wall that juts into the room."""
+    room, rng = space.room, space.rng
+    if rng.chance(0.5):
+        if beyond := alcove(space, rng(0.8, 1.6), rng(1.0, 2.5)):
+            beyond.entered = False
+        return
+    stub = Shape(None, rng(0.1, 0.3), rng(0.4, 1.2), room.height)
+    if pose := space.by_wall(stub.width, stub.depth, stub.height):
+        room.put(stub.slab(0, stub.height, material=Material.WALL), pose)
 
 
 def slanted_corner(space: Space) -> None:

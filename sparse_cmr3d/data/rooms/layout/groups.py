@@ -121,6 +121,11 @@ def workplaces(space: Space, count: int = 1) -> None:
         for x in spread(screens * width, screens):
             place = pose.at(x, desk.depth / 2 - 0.2, desk.top or 0.75, rng.around(0.2) - x)
             room.put(room.vary(household.screen(rng, width), fitted=True), place)
+        if rng.chance(0.25) and not space.holds(pose.at(y=desk.depth / 2 + 0.3)):
+            shelves = furniture.cubbyholes(rng, desk.width * rng(0.5, 1))
+            place = pose.at(y=(desk.depth - shelves.depth) / 2, z=desk.height + rng(0.42, 0.6))
+            if space.claim(place, shelves.width, shelves.depth, shelves.height):
+                room.put(shelves, place)
         if rng.chance(0.2):
             x = rng.pick(-1, 1) * (desk.width / 2 - 0.15)
             place = pose.at(x, desk.depth / 2 - 0.22, desk.top or 0.75, -x * rng.random())

@@ -90,7 +90,7 @@ def kitchen(space: Space) -> None:
         plumbing.island(space)
     if rng.chance(0.55):
         group.dining(space)
-    some(space, (household.trash_can, 0.7), (furniture.shelf, 0.2), (furniture.cabinet, 0.2))
+    some(space, (household.trash_can, 0.7), (furniture.shelf, 0.2), (furniture.cabinet, 0.35))
 
 
 def _bath(space: Space) -> None:

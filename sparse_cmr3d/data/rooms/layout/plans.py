@@ -64,7 +64,7 @@ def _fill(space: Space, kind: Kind) -> None:
         building.staircase(space)
     if rng.chance(kind.windows):
         for _ in range(rng.pick(1, 2, 2)):
-            building.windows(space, curtains=0.42 if kind.home else 0.08)
+            building.windows(space, curtains=0.5 if kind.home else 0.1)
     if space.area > 10 and rng.chance(0.2):
         cornered(
             space,
@@ -72,6 +72,8 @@ def _fill(space: Space, kind: Kind) -> None:
         )
     building.services(space)
     kind.furnish(space)
+    if space.area > 9:
+        some(space, (furniture.tall_cabinet, 0.17))
     some(space, (household.trash_can, rng(0, 1.2)), (household.radiator, 0.1))
     if rng.chance(0.12):
         row(space, household.trash_can, 3)
@@ -121,6 +123,8 @@ def furnish(room: Room, damage: float, max_area: float) -> None:
         building.door(space)
     for _ in range(rng.count(0.7 if roomy else 0.15)):
         building.pier(space)
+    if space.area > 12 and rng.chance(0.35):
+        building.passage(space)
     _fill(space, kind)
     for annex, use in adjoining:
         if use:

@@ -34,6 +34,8 @@ class _Run:
         strew(room, worktop, surface.at(y=0.08), 3.5)
         for _ in range(rng.count(0.4 * width)):
             room.put(clutter.appliance(rng), surface.at(rng.around(width / 2 - 0.2), 0.08))
+        if rng.chance(0.25 * room.mess):
+            room.put(clutter.dishes(rng), surface.at(rng.around(width / 2 - 0.2)))
         if sink and width > 0.95:
             place = surface.at(rng.around(width / 2 - 0.47))
             _lean_over(self.space, fixtures.inset_sink(rng, True), place)
@@ -98,8 +100,13 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
             sides = Shape(None, fridge.width, run.depth, 2.2)
             sides.pair(fridge.width / 2 + 0.04, 0, 0, 0.04, run.depth, 2.2)
             room.put(sides.made_of(rng.pick(Material.WALL, Material.CASEWORK)), place)
-    if left > 2.0 and rng.chance(0.2):
-        larder = furniture.carcass(rng, "cabinet", rng(0.45, 0.8), run.depth, rng(2.0, 2.3))
+    elif left > 1.5 and rng.chance(0.45):  # it ends at a short wall, which hides its side
+        stub = Shape(None, 0.1, run.depth + 0.06, room.height).slab(0, room.height)
+        room.put(stub.made_of(Material.WALL), take(0.1).at(y=-0.03))
+    if left > 2.0 and rng.chance(0.25):
+        larder = furniture.carcass(
+            rng, "cabinet", rng(0.45, min(left - 1.2, 1.2)), run.depth, rng(1.9, 2.35)
+        )
         room.put(larder, take(larder.width))
     run.cupboards(pose.at(way * (left - length) / 2), left, run.upper)
     if appliances and left > 1.5 and rng.chance(0.85):
@@ -108,7 +115,7 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
             run.base(take(width), width, sink=False)
         stove = room.vary(household.stove(rng), fitted=True)
         run.cooker(take(stove.width), stove)
-    if left > 1.8 and rng.chance(0.15):
+    if left > 1.8 and rng.chance(0.08):
         washer = household.washer(rng, loads_from_top=0)
         room.put(washer, take(washer.width + 0.02))
     elif left > 1.8 and appliances and rng.chance(0.3):
@@ -118,7 +125,7 @@ def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> Non
 
     wing = rng(0.7, 2.2)
     corner = pose.at(way * (run.depth - length) / 2, -(run.depth + wing) / 2, yaw=way * QUARTER)
-    if rng.chance(0.65):
+    if rng.chance(0.5):
         space.walkways.pop()
         if space.claim(corner, wing, run.depth, 2.2):
             run.joined = {tier: whole for tier, whole in run.joined.items() if rng.chance(0.6)}

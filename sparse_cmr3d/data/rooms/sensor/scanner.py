@@ -22,7 +22,7 @@ RUN = 32  # patches that are culled together
 def walk(room: Room, camera: Camera, damage: float) -> np.ndarray:
     """(V,) `VIEW` records: a look at each wall, at the furniture, and here and there."""
     rng = room.rng
-    pitch, reach, rise = rng(*camera.pitch), rng(*camera.reach), rng(0.5, 0.9)
+    pitch, reach, rise = rng(*camera.pitch), rng(*camera.reach), rng(0.42, 0.9)
     haste = min(rng.skewed(0, camera.haste) * damage, 0.8)
     looks_up = rng.pick(0, 0, 0.05, 0.15, 0.25)
     whole_ceiling = room.has_ceiling and rng.chance(camera.overhead)

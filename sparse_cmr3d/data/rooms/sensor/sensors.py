@@ -26,7 +26,7 @@ class Camera(NamedTuple):
 
 CAMERAS = {
     "handheld": Camera(
-        pitch=(-0.9, -0.3),
+        pitch=(-1.25, -0.3),
         reach=(2.7, 4.8),
         haste=0.65,
         overhead=0.2,
