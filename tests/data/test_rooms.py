@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from sparse_cmr3d.data.classes import SCANNET_CLASSES
 from sparse_cmr3d.data.rooms import Rooms
@@ -155,8 +156,13 @@ def test_colour_tells_classes_apart(objects):
     assert mean["television"].max() < -0.15
     assert mean["whiteboard"].min() > 0.1
     assert mean["plant"][1] > mean["plant"][[0, 2]].max()
-    spread = {name: np.median([c.std(0) for _, c in objects[name]]) for name in objects}
-    assert spread["picture"] > 1.2 * spread["whiteboard"]
+
+    def texture(name):
+        """How much neighbours differ, which smooth lighting hardly changes."""
+        steps = [c - c[KDTree(p).query(p, 2)[1][:, 1]] for p, c in objects[name]]
+        return np.median([np.abs(step).mean() for step in steps])
+
+    assert texture("picture") > 1.5 * max(texture("whiteboard"), texture("door"))
 
 
 def test_a_third_of_the_points_lie_on_objects(scenes):
