@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sparse_cmr3d.reports.style import class_colors
+from sparse_cmr3d.reports.wireframe import COLORED_POINT
 from sparse_cmr3d.runtime.files import replacing
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.scan import Scan, chunks
@@ -15,13 +16,7 @@ HEADER = """ply
 format binary_little_endian 1.0
 comment sparse-cmr3d labelled
 {classes}element vertex {vertices}
-property double x
-property double y
-property double z
-property uchar red
-property uchar green
-property uchar blue
-property int instance
+{colored_point}property int instance
 property int label
 end_header
 """
@@ -34,8 +29,9 @@ def save_labelled_ply(path: Path, scan: Scan, instances: np.ndarray, found: Dete
     colors = np.vstack([255 * class_colors(len(found.classes))[found.labels] * shades, [GREY] * 3])
     names = (name.encode("unicode_escape").decode() for name in found.classes)  # PLY is ASCII
     classes = "".join(f"comment label {label} {name}\n" for label, name in enumerate(names))
+    header = HEADER.format(classes=classes, vertices=len(instances), colored_point=COLORED_POINT)
     with replacing(path) as partial, partial.open("wb") as file:
-        file.write(HEADER.format(classes=classes, vertices=len(instances)).encode())
+        file.write(header.encode())
         for rows in chunks(len(instances)):
             own = instances[rows]
             vertices = np.empty(len(own), VERTEX)

@@ -18,17 +18,18 @@ BAR_WIDTH = 0.015  # metres
 SIDES = ((3, 2, 1, 0), (4, 5, 6, 7), *((i, (i + 1) % 4, (i + 1) % 4 + 4, i + 4) for i in range(4)))
 TRIANGLES = tuple(half for a, b, c, d in SIDES for half in ((a, b, c), (a, c, d)))
 
-HEADER = """ply
-format binary_little_endian 1.0
-comment sparse-cmr3d boxes
-element vertex {vertices}
-property double x
+COLORED_POINT = """property double x
 property double y
 property double z
 property uchar red
 property uchar green
 property uchar blue
-element face {faces}
+"""
+HEADER = """ply
+format binary_little_endian 1.0
+comment sparse-cmr3d boxes
+element vertex {vertices}
+{colored_point}element face {faces}
 property list uchar int vertex_indices
 end_header
 """
@@ -51,6 +52,6 @@ def save_boxes_ply(path: Path, corners: np.ndarray, found: Detections) -> None:
     faces = np.empty((len(first_corners), len(TRIANGLES)), [("size", "u1"), ("corners", "<i4", 3)])
     faces["size"], faces["corners"] = 3, first_corners[:, None, None] + TRIANGLES
 
-    header = HEADER.format(vertices=vertices.size, faces=faces.size)
+    header = HEADER.format(colored_point=COLORED_POINT, vertices=vertices.size, faces=faces.size)
     with replacing(path) as partial:
         partial.write_bytes(header.encode() + vertices.tobytes() + faces.tobytes())

@@ -272,6 +272,13 @@ def test_the_command_runs_with_helper_processes(tmp_path):
     assert content(tmp_path / "out/good.json") == expected
 
 
+def test_the_models_voxel_is_known_before_it_is_opened(tmp_path):
+    config = compose(*TINY, "input.voxel=0.05")
+    ModelFile.create(config, "ab", [[1.0] * 3] * 2).save(tmp_path / "model.safetensors")
+    assert detecting._voxel_of(str(tmp_path)) == 0.05
+    assert detecting._voxel_of("pretrained") == ModelFile.pretrained().preprocess.voxel
+
+
 def test_reading_and_saving_need_no_torch():
     code = (
         "import sys, sparse_cmr3d.cli.detecting as run, sparse_cmr3d.inference.reading\n"
