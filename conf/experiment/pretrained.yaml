@@ -15,8 +15,10 @@ augment:
   shift: 0.32
   drop: 0.5
   crop: 0.15
+  stretch: 0.12
   colorless: 0.5
   contrast: 0.4
 train:
   epochs: 1
-  batch_size: 4
+  batch_size: 8
+  optimizer: muon

@@ -1,2 +1,3 @@
-rate: 0.003
-warmup: 0.02
+rate: 0.0016
+warmup: 0.01
+momentum: 0.05

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparse_cmr3d.config.ranges import Fraction, NonNegative
 from sparse_cmr3d.data.scene import Scene
 from sparse_cmr3d.structures.boxes import fit_boxes
 
@@ -15,17 +16,17 @@ FLOOR_ERROR = 0.02  # metres: the spread of a floor's estimated height
 class Augment:
     """With the defaults, nothing changes."""
 
-    flip: float = 0.0  # the chance of mirroring x, and of mirroring y
-    turn: float = 0.0  # degrees, either way
+    flip: Fraction = 0.0  # the chance of mirroring x, and of mirroring y
+    turn: NonNegative = 0.0  # degrees, either way
     quarter_turns: bool = False
-    scale: float = 0.0  # sizes change by up to this share
-    shift: float = 0.0  # metres
-    drop: float = 0.0  # up to this share of the points is left out
+    scale: Fraction = 0.0  # sizes change by up to this share
+    shift: NonNegative = 0.0  # metres
+    drop: Fraction = 0.0  # up to this share of the points is left out
     tight: bool = False  # refit upright boxes to their instance's points, not to their corners
-    crop: float = 0.0  # the chance of cutting off the floor, the top or a side; needs instances
+    crop: Fraction = 0.0  # the chance of cutting off the floor, the top or a side; needs instances
     stretch: float = 0.0  # each axis changes by up to this share, by itself; needs instances
-    colorless: float = 0.0  # the chance of losing the colours; needs input.relative_color
-    contrast: float = (
+    colorless: Fraction = 0.0  # the chance of losing the colours; needs input.relative_color
+    contrast: Fraction = (
         0.0  # colours change their contrast, and their saturation, by up to this share
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparse_cmr3d.config.ranges import Count, Percent, Positive
 from sparse_cmr3d.data.scene import Scene
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.scans.voxels import voxel_means
@@ -30,10 +31,10 @@ def stack(samples: Sequence[Sample]) -> Sample:
 class Preprocess:
     """Travels in the model file, so that a model only ever sees points prepared its own way."""
 
-    points: int = 40_000
+    points: Count = 40_000
     color: bool = False
-    floor_percentile: float = 0.99
-    voxel: float | None = None  # metres: the mean of every such voxel, in place of drawn `points`
+    floor_percentile: Percent = 0.99
+    voxel: Positive | None = None  # metres: the mean of each such voxel, in place of drawn `points`
     relative_color: bool = False  # less the scan's mean, so that a scan with none reads as plain
 
     @property

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sparse_cmr3d.config.ranges import Count, NonNegative, Positive
 from sparse_cmr3d.losses.criterion import Criterion
 from sparse_cmr3d.losses.matching import FAR, Objects, pack
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean
@@ -37,14 +38,14 @@ class DenseLoss(Criterion):
     def __init__(
         self,
         head: Any,
-        large: float = 1.3,
-        regressed: int = 16,
-        focal: float = 2.0,
-        iou: float = 2.0,
-        box: float = 1.0,
-        heading: float = 0.5,
-        segmentation: float = 1.0,
-        vote: float = 1.0,
+        large: Positive = 1.3,
+        regressed: Count = 16,
+        focal: NonNegative = 2.0,
+        iou: NonNegative = 2.0,
+        box: NonNegative = 1.0,
+        heading: NonNegative = 0.5,
+        segmentation: NonNegative = 1.0,
+        vote: NonNegative = 1.0,
     ) -> None:
         super().__init__(head)
         self.nearest, self.coarsest = head.nearest, len(head.detecting) - 1

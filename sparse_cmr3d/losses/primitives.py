@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from sparse_cmr3d.config.ranges import NonNegative
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean
 from sparse_cmr3d.structures.votes import KINDS, Primitives
 
@@ -12,12 +13,12 @@ from sparse_cmr3d.structures.votes import KINDS, Primitives
 class PrimitiveLoss:
     """The weight of each term."""
 
-    flag: float = 30.0
-    vote: float = 10.0
-    center: float = 0.5
-    size: float = 0.5
-    label: float = 1.0
-    edge_factor: float = 2.0  # on the edge branch's centre and class
+    flag: NonNegative = 30.0
+    vote: NonNegative = 10.0
+    center: NonNegative = 0.5
+    size: NonNegative = 0.5
+    label: NonNegative = 1.0
+    edge_factor: NonNegative = 2.0  # on the edge branch's centre and class
     flag_classes: tuple[float, float] = (0.4, 0.6)
 
     def __call__(

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from sparse_cmr3d.config.ranges import NonNegative
 from sparse_cmr3d.losses.matching import FAR, Match, Objects, chamfer, squared_distances
 from sparse_cmr3d.losses.terms import Term, cross_entropy, mean, smooth_l1
 from sparse_cmr3d.ops import paired_iou
@@ -34,11 +35,11 @@ class NearestPrimitives(NamedTuple):
 class StageLoss:
     """``weight`` times the mean over stages. The other figures weigh terms within a stage."""
 
-    weight: float = 10.0
-    matching: float = 0.5
-    label: float = 0.1
-    quality: float = 1.0
-    match_radius: float = 0.3
+    weight: NonNegative = 10.0
+    matching: NonNegative = 0.5
+    label: NonNegative = 0.1
+    quality: NonNegative = 1.0
+    match_radius: NonNegative = 0.3
     match_classes: tuple[float, float] = (0.3, 0.7)
     objectness_classes: tuple[float, float] = (0.2, 0.8)
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sparse_cmr3d.config.ranges import Count, NonNegative
 from sparse_cmr3d.losses.criterion import Criterion
 from sparse_cmr3d.losses.matching import Match, Objects
 from sparse_cmr3d.losses.primitive_targets import PrimitiveTargets
@@ -22,11 +23,11 @@ from sparse_cmr3d.structures.votes import KINDS, VotingOutput
 class ProposalSettings:
     """The keywords of `VoteNetLoss` that do not follow from the head."""
 
-    near_threshold: float = 0.3
-    far_threshold: float = 0.6
+    near_threshold: NonNegative = 0.3
+    far_threshold: NonNegative = 0.6
     objectness_weights: tuple[float, float] = (0.2, 0.8)
-    gt_vote_factor: int = 3
-    loss_weight: float = 10.0
+    gt_vote_factor: Count = 3
+    loss_weight: NonNegative = 10.0
     match_padding: bool = False
 
 
@@ -44,8 +45,8 @@ class VotingLoss(Criterion):
         primitives: PrimitiveLoss | None = None,
         stages: StageLoss | None = None,
         targets: PrimitiveTargets | None = None,
-        iou: float = 0.0,
-        foreground: float = 10.0,
+        iou: NonNegative = 0.0,
+        foreground: NonNegative = 10.0,
     ) -> None:
         super().__init__(head)
         classes = head.spec.classes

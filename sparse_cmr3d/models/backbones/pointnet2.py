@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
+from sparse_cmr3d.config.ranges import Count, Positive
 from sparse_cmr3d.models.backbones.base import Backbone
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import mlp
@@ -47,13 +48,13 @@ class PointNet2(Backbone):
     def __init__(
         self,
         features: int,
-        centers: Sequence[int],
-        radii: Sequence[float],
-        neighbors: Sequence[int],
-        widths: Sequence[Sequence[int]],
-        seeds: int,
-        width: int,
-        towers: int = 1,
+        centers: Sequence[Count],
+        radii: Sequence[Positive],
+        neighbors: Sequence[Count],
+        widths: Sequence[Sequence[Count]],
+        seeds: Count,
+        width: Count,
+        towers: Count = 1,
     ) -> None:
         super().__init__()
         self.centers, self.seeds, self.width = list(centers), seeds, width

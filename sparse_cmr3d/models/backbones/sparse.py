@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sparse_cmr3d.config.ranges import Count, Positive, Whole
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.models.backbones.base import Backbone, members
 from sparse_cmr3d.models.backbones.sparse_engines import Route, find_engine
@@ -104,13 +105,13 @@ class SparseUNet(Backbone):
     def __init__(
         self,
         features: int = 1,
-        voxel: float = 0.04,
-        widths: Sequence[int] = (32, 64, 128, 128),
-        depths: Sequence[int] = (1, 2, 1, 1),
+        voxel: Positive = 0.04,
+        widths: Sequence[Count] = (32, 64, 128, 128),
+        depths: Sequence[Whole] = (1, 2, 1, 1),
         decode: int = 1,
-        seeds: int = 1024,
+        seeds: Count = 1024,
         sampling: str = "voxels",
-        width: int = 256,
+        width: Count = 256,
         engine: str = "native",
     ) -> None:
         super().__init__()

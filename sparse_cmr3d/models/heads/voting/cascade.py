@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from sparse_cmr3d.config.ranges import Count, Positive
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import head, mlp
 from sparse_cmr3d.structures.anchors import ANCHORS, FACES, place
@@ -46,9 +47,9 @@ class Stage(nn.Module):
         classes: int,
         oriented: bool,
         residual_scores: bool,
-        widths: Sequence[int],
-        radius: float,
-        neighbors: int,
+        widths: Sequence[Count],
+        radius: Positive,
+        neighbors: Count,
     ) -> None:
         super().__init__()
         self.threshold, self.residual_scores = threshold, residual_scores

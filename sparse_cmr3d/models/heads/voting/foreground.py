@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from sparse_cmr3d.config.ranges import Count
 from sparse_cmr3d.models.layers.basic import head
 from sparse_cmr3d.ops import gather_rows
 from sparse_cmr3d.structures.features import Foreground, Seeds
@@ -10,7 +11,7 @@ from sparse_cmr3d.structures.features import Foreground, Seeds
 class ForegroundSeeds(nn.Module):
     """Scores any backbone's seeds, and keeps the ``count`` likeliest to lie on an object."""
 
-    def __init__(self, width: int, count: int) -> None:
+    def __init__(self, width: int, count: Count) -> None:
         super().__init__()
         self.count = count
         self.score = head(width, width // 4, 1)

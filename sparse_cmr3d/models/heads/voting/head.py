@@ -5,6 +5,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from sparse_cmr3d.config.ranges import Count, Fraction, NonNegative
 from sparse_cmr3d.losses.voting import VotingLoss
 from sparse_cmr3d.models.heads.base import Head, HeadSpec
 from sparse_cmr3d.models.heads.voting.cascade import Scores, Stage, gather_cues
@@ -34,16 +35,16 @@ class VotingHead(Head):
         spec: HeadSpec,
         voting: Callable[..., Voting],
         stage: Callable[..., Stage],
-        proposals: int,
-        thresholds: Sequence[float],
+        proposals: Count,
+        thresholds: Sequence[Fraction],
         gcm: bool,
         pcm: bool,
         hcm: bool,
-        always_kept: int,
+        always_kept: Count,
         rescore: bool,
         residual_scores: bool,
-        quality_power: float,
-        heading_bins: int | None = None,
+        quality_power: NonNegative,
+        heading_bins: Count | None = None,
         choose: Callable[[int], nn.Module] | None = None,
     ) -> None:
         super().__init__(spec)

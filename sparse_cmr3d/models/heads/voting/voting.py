@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import nn
 from torch.nn.functional import normalize
 
+from sparse_cmr3d.config.ranges import Count, Positive
 from sparse_cmr3d.models.layers.abstraction import SetAbstraction
 from sparse_cmr3d.models.layers.basic import Linear, Readout, mlp
 from sparse_cmr3d.models.layers.context import GCM, HCM, PCM
@@ -19,10 +20,10 @@ class Voting(nn.Module):
     def __init__(
         self,
         seed_width: int,
-        widths: Sequence[int],
-        radius: float,
-        neighbors: int,
-        groups: int,
+        widths: Sequence[Count],
+        radius: Positive,
+        neighbors: Count,
+        groups: Count,
         gcm: bool,
         pcm: bool,
         hcm: bool,
