@@ -27,7 +27,8 @@ def launch(
         except (InputError, OSError) as error:
             if "--multirun" in flags:  # the job may be in another process
                 raise
-            return failures.append(error)  # Hydra would add lines of its own
+            failures.append(error)  # Hydra would add lines of its own
+            return None
 
     folder = [f"--config-dir={source.folder}"] if source.folder else []
     with (

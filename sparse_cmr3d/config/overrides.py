@@ -28,7 +28,7 @@ def choices_in(overrides: Sequence[str]) -> list[str]:
 
 def for_hydra(overrides: Sequence[str]) -> list[str]:
     """The same overrides in Hydra's grammar, each of them readable."""
-    spelt = []
+    spelt: list[str] = []
     for text in overrides:
         key, equals, value = text.partition("=")
         if key_of(text) in GROUPS:  # every group is among the defaults already

@@ -10,9 +10,9 @@ import torch
 from sparse_cmr3d.data.classes import match_classes
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.inference.instances import assign_points
+from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.inference.suppression import LEAST_THICKNESS, Protocol, distinct, suppress
 from sparse_cmr3d.model_file import ModelFile
-from sparse_cmr3d.models.layers.basic import folded
 from sparse_cmr3d.ops import box_iou
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.names import find_class
@@ -51,7 +51,7 @@ class Completion:
         headings: bool,
         device: torch.device,
     ) -> None:
-        self.start, self.device, self.network = start, device, folded(start.network).to(device)
+        self.start, self.predictor = start, Predictor(start, device)
         self.headings, self.upright_labels = headings and start.oriented, not data.oriented
         self.of_data = indices([find_class(name, classes) for name in data.classes])
         self.of_start = indices([find_class(name, classes) for name in start.classes])
@@ -85,14 +85,12 @@ class Completion:
         instances = _instances(scene, boxes, missed, votes)
         return Completed(boxes, np.concatenate([labels, own[others]]), chances, instances)
 
-    @torch.no_grad()
     def _detect(self, scene: Scene) -> tuple[Detections, np.ndarray | None]:
         sample = self.start.preprocess.scene(scene, np.random.default_rng(0))
-        points, features = (torch.from_numpy(x)[None].to(self.device) for x in sample[:2])
-        output = self.network(points, features)
-        prediction, votes = self.network.predictions(output)[-1], self.network.head.votes(output)
-        (seen,) = suppress(prediction, points, self.start.classes, EVEN_DOUBTFUL)
-        return seen, votes and votes.rows[votes.member[0]].cpu().numpy()
+        points, stages = self.predictor([sample])
+        (seen,) = suppress(stages[-1], points, self.start.classes, EVEN_DOUBTFUL)
+        votes = stages.votes and stages.votes.rows[stages.votes.member[0]].cpu().numpy()
+        return seen, votes if votes is not None and len(votes) else None
 
 
 def _instances(

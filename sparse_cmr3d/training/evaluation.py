@@ -21,6 +21,7 @@ from sparse_cmr3d.errors import InputError, check_fraction
 from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress, upright
 from sparse_cmr3d.metrics.scores import Outcome
 from sparse_cmr3d.runtime import distributed
+from sparse_cmr3d.runtime.devices import synchronize
 from sparse_cmr3d.structures.detections import Detections, Prediction
 from sparse_cmr3d.training.predictions import Source, read_predictions
 from sparse_cmr3d.training.results import Evaluation
@@ -58,6 +59,7 @@ def evaluate(
         start = time.perf_counter()
         with torch.no_grad():
             points, predictions = predict([item.sample for item in batch])
+            synchronize(points.device)
             seconds.append((time.perf_counter() - start) / len(batch))
             if not scenes.oriented:
                 predictions = [_upright(stage, points, protocol) for stage in predictions]
@@ -173,7 +175,7 @@ def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:
     if found.classes == classes:
         return found
     matches = _matches(found.classes, classes)
-    found = found.select(matches.any(1)[found.labels])
+    found = found.select(matches.sum(1)[found.labels] > 0)
     return Detections(found.boxes, found.objectness, found.class_scores @ matches, classes)
 
 

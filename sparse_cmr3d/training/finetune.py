@@ -1,6 +1,7 @@
 """Starting a model from another's weights."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,7 +19,7 @@ def adopt_weights(model: ModelFile, start: ModelFile) -> float:
     ours, theirs = model.network.state_dict(), start.network.state_dict()
     backbone = [key for key in ours if key.startswith("backbone.")]
     copied = {}
-    modules = dict(start.network.named_modules())
+    modules: dict[str, Any] = dict(start.network.named_modules())
     for path, module in model.network.named_modules():
         if hasattr(module, "output_names") and type(modules.get(path)) is type(module):
             theirs_by_layer = modules[path].output_names(start.classes)
