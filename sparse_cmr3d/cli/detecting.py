@@ -27,7 +27,7 @@ from sparse_cmr3d.structures.scan import FEWEST_POINTS
 if TYPE_CHECKING:
     from sparse_cmr3d.inference.found import Found
     from sparse_cmr3d.inference.outputs import Place
-    from sparse_cmr3d.inference.reading import Prepared
+    from sparse_cmr3d.inference.reading import Reader
 
 MOST_HELPERS = 8
 # A larger scan stays in one process: a copy would cost more than it saves.
@@ -53,15 +53,14 @@ def _detect_all(
     scans: list[tuple[Path, Path]], options: Namespace, failures: int, helpers: Executor, queue: int
 ) -> int:
     paths, flags = [path for path, _ in scans], (options.up, options.units, options.columns)
-    voxel, early = _voxel_of(options.checkpoint), []
-    if paths[0].stat().st_size < SMALL_FILE:
-        early = [submit(helpers, _read, paths[0], voxel, *flags)]
+    early_reader, early = _early_reader(options.checkpoint, *flags), []
+    if early_reader and paths[0].stat().st_size < SMALL_FILE:
+        early = [submit(helpers, early_reader, paths[0])]
     submit(helpers, _get_ready_to_save)
 
     from sparse_cmr3d.inference.detector import Detector
     from sparse_cmr3d.inference.found import class_indices
     from sparse_cmr3d.inference.outputs import Planner, save_counts
-    from sparse_cmr3d.inference.reading import Reader
     from sparse_cmr3d.ops.cpu.jit import on_compile
     from sparse_cmr3d.reports.console import console, progress
 
@@ -72,11 +71,11 @@ def _detect_all(
         options.out.mkdir(parents=True, exist_ok=True)
         if early and not early[0].done():
             detector.warm_up()
-        if early and (voxel != detector.voxel or isinstance(early[0].exception(), BrokenExecutor)):
+        reader, threads = detector.reader(*flags), detector.reading_threads
+        if early and (reader != early_reader or isinstance(early[0].exception(), BrokenExecutor)):
             early = []
 
         with progress(screen, len(scans)) as advance:
-            reader, threads = Reader(detector.voxel, *flags), detector.reading_threads
             rest = reader.ahead(paths[len(early) :], threads, lambda share: advance(0.4 * share))
             results = detector.results(
                 chain(early, rest), options.threshold, options.classes, lambda s: advance(0.4 * s)
@@ -98,23 +97,19 @@ def _detect_all(
     return failures
 
 
-def _voxel_of(checkpoint: str) -> float | None:
-    """What the model will say once torch has opened it."""
+def _early_reader(checkpoint: str, *flags: Any) -> "Reader | None":
+    """The model's, before torch has opened it. None if that will fail, and say why."""
     from safetensors import safe_open
+
+    from sparse_cmr3d.inference.reading import Reader
 
     path = Path(checkpoint).expanduser()
     if checkpoint == "pretrained":
         path = Path(__file__).parents[1] / "pretrained.safetensors"
     path = path / "model.safetensors" if path.is_dir() else path
     with suppress(Exception), safe_open(path, "np") as file:
-        return json.loads(file.metadata()["sparse_cmr3d"])["preprocess"].get("voxel")
+        return Reader.of(json.loads(file.metadata()["sparse_cmr3d"]), *flags)
     return None
-
-
-def _read(path: Path, *settings: Any) -> "Prepared":
-    from sparse_cmr3d.inference.reading import Reader
-
-    return Reader(*settings)(path)
 
 
 def _get_ready_to_save() -> None:

@@ -22,7 +22,7 @@ from sparse_cmr3d.io.depth import DepthImage
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.ops.cpu.threads import blocking_threads
 from sparse_cmr3d.scans.level import Levelled
-from sparse_cmr3d.scans.tiles import Tile, cut, within
+from sparse_cmr3d.scans.tiles import Tile, within
 from sparse_cmr3d.structures.detections import Detections, Prediction, Votes
 from sparse_cmr3d.structures.frame import Units
 from sparse_cmr3d.structures.scan import naming
@@ -87,7 +87,7 @@ class Detector:
             results = self.stream(scan, threshold, up, units, classes=classes, columns=columns)
         else:
             wanted = self._wanted(threshold, classes)
-            results = self._results([Reader(self.voxel, up, units, columns)(scan)], *wanted)
+            results = self._results([self.reader(up, units, columns)(scan)], *wanted)
         found = []
         for result in results:
             if isinstance(result, InputError):
@@ -106,7 +106,7 @@ class Detector:
         columns: int | None = None,
     ) -> Iterator[Found | InputError]:
         """Each scan's result in turn, while the next ones are read. A bad scan gives its error."""
-        readings = Reader(self.voxel, up, units, columns).ahead(scans, self.reading_threads)
+        readings = self.reader(up, units, columns).ahead(scans, self.reading_threads)
         return self.results(readings, threshold, classes)
 
     def results(
@@ -132,7 +132,7 @@ class Detector:
 
     def search(self, scan: Levelled, threshold: float | None = None) -> Detections:
         """The objects in a levelled scan, in its frame."""
-        prepared = Prepared("the scan", None, scan, cut(scan.points, self.voxel))
+        prepared = Prepared("the scan", None, scan, self.reader().cut(scan))
         return self._search([prepared], self._wanted(threshold, None)[0])[0].found
 
     @blocking_threads()
@@ -141,6 +141,12 @@ class Detector:
         noise = np.random.default_rng(0).random((2000, 3), np.float32)
         points, stages = self.predictor([self.model.preprocess(noise, noise, None)])
         distinct(suppress(stages[-1], points, self.classes, replace(VOTENET, min_objectness=0))[0])
+
+    def reader(
+        self, up: str | None = None, units: Units | None = None, columns: int | None = None
+    ) -> Reader:
+        """What prepares scans as the model needs them."""
+        return Reader.of(self.model.network.description, up, units, columns)
 
     @property
     def voxel(self) -> float | None:

@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.depth import DepthImage
 from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.scans.level import Levelled, prepare
-from sparse_cmr3d.scans.tiles import Tile, cut
+from sparse_cmr3d.scans.tiles import HEIGHT, Tile, cut
 from sparse_cmr3d.structures.frame import Units
 from sparse_cmr3d.structures.scan import Scan, naming
 
@@ -40,6 +40,17 @@ class Reader:
     up: str | None = None
     units: Units | None = None
     columns: int | None = None  # of a raw .bin file
+    height: float = HEIGHT  # metres above a floor that are searched
+
+    @classmethod
+    def of(cls, description: dict[str, Any], *flags: Any) -> Self:
+        """For the model of this description, or header. ``flags`` are up, units and columns."""
+        tallest = max(size[2] for size in description["architecture"]["mean_sizes"])
+        reader = cls(description["preprocess"].get("voxel"), *flags)
+        return replace(reader, height=max(HEIGHT, 1.5 * tallest))
+
+    def cut(self, scan: Levelled) -> list[Tile]:
+        return cut(scan.points, self.voxel, self.height)
 
     def __call__(
         self, source: Source, place: int | None = None, progress: Progress | None = None
@@ -56,7 +67,7 @@ class Reader:
             with naming(name):
                 scan = scan or _scan_of(source)
                 levelled = prepare(scan, self.up, self.units, self.voxel, progress)
-            return Prepared(name, path, levelled, cut(levelled.points, self.voxel), self.voxel)
+            return Prepared(name, path, levelled, self.cut(levelled), self.voxel)
         except MemoryError:
             raise InputError(f"{name}: out of memory") from None
 

@@ -272,11 +272,16 @@ def test_the_command_runs_with_helper_processes(tmp_path):
     assert content(tmp_path / "out/good.json") == expected
 
 
-def test_the_models_voxel_is_known_before_it_is_opened(tmp_path):
+def test_a_models_reader_is_known_before_it_is_opened(tmp_path):
     config = compose(*TINY, "input.voxel=0.05")
-    ModelFile.create(config, "ab", [[1.0] * 3] * 2).save(tmp_path / "model.safetensors")
-    assert detecting._voxel_of(str(tmp_path)) == 0.05
-    assert detecting._voxel_of("pretrained") == ModelFile.pretrained().preprocess.voxel
+    ModelFile.create(config, "ab", [[1, 1, 1], [1, 1, 6]]).save(tmp_path / "model.safetensors")
+    reader = detecting._early_reader(str(tmp_path), "z", "m")
+    assert (reader, reader.voxel) == (Detector.load(tmp_path, "cpu").reader("z", "m"), 0.05)
+    assert detecting._early_reader("pretrained") == Detector.pretrained("cpu").reader()
+
+    # A class that is 6 m tall is seen whole.
+    hall = reader(room((5, 4, 7), density=100))
+    assert hall.scan.points[hall.tiles[0].rows, 2].max() > 6.9
 
 
 def test_reading_and_saving_need_no_torch():
