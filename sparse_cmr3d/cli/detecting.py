@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sparse_cmr3d.cli import complain
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.migrations import upgrade_model
 from sparse_cmr3d.reports.style import plural, printable
 from sparse_cmr3d.runtime.helpers import start_helpers, submit
 from sparse_cmr3d.structures.scan import FEWEST_POINTS
@@ -108,7 +109,8 @@ def _early_reader(checkpoint: str, *flags: Any) -> "Reader | None":
         path = Path(__file__).parents[1] / "pretrained.safetensors"
     path = path / "model.safetensors" if path.is_dir() else path
     with suppress(Exception), safe_open(path, "np") as file:
-        return Reader.of(json.loads(file.metadata()["sparse_cmr3d"]), *flags)
+        header = upgrade_model(json.loads(file.metadata()["sparse_cmr3d"]), {})[0]
+        return Reader.of(header, *flags)
     return None
 
 
