@@ -20,9 +20,9 @@ SCORES = np.array([0.9, 0.8, 0.3, 0.1])  # of the furniture; the model's thresho
 class Site:
     """The room of `scan_support` as a file with this axis up and these units."""
 
-    def __init__(self, folder, up="z", units="m", name="room"):
+    def __init__(self, folder, up="z", units="m", density=150):
         self.up, self.units, self.scale = up, units, {"m": 1, "mm": 1000}[units]
-        self.scan = save_ply(folder / f"{name}.ply", self.in_file(room(density=150)))
+        self.scan = save_ply(folder / "room.ply", self.in_file(room(density=density)))
         self.labels = self.scan.with_suffix(".json")
 
     def in_file(self, points):

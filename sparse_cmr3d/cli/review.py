@@ -1,8 +1,9 @@
 """``sparse-cmr3d review``."""
 
+import os
+import sys
 import webbrowser
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
@@ -11,7 +12,7 @@ from sparse_cmr3d.io.read import find_scans, is_output
 from sparse_cmr3d.reports.style import plural
 from sparse_cmr3d.structures.frame import UPS, parse_units
 
-MAYBE_NOTES = (".txt", ".csv")
+MAYBE_NOTES = (".txt", ".csv", ".tsv", ".asc", ".bin")
 
 
 def run(arguments: list[str]) -> int:
@@ -29,12 +30,16 @@ def run(arguments: list[str]) -> int:
     server, address = serve(session, options.port)
     print(f"Review {plural(len(scans), 'scan')} at {address}")
     print("Each edit is saved beside its scan. Press Ctrl-C when you are done.", flush=True)
-    if options.browser:
+    if options.browser and _has_screen():
         Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    with suppress(KeyboardInterrupt):
-        server.serve_forever()
+    server.serve_forever()  # until Ctrl-C
     session.close()
     return 0
+
+
+def _has_screen() -> bool:
+    """Without one, Python would start a text browser in this terminal."""
+    return sys.platform != "linux" or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 def _parse(arguments: list[str]) -> Namespace:
@@ -65,7 +70,7 @@ def _parse(arguments: list[str]) -> Namespace:
 
 
 def _gather(sources: list[Path]) -> list[Path]:
-    """Each scan once. A text file named like another scan is taken for notes on it."""
+    """Each scan once. A table named like another scan is taken for notes on it."""
     scans: dict[Path, Path] = {}
     for source in sources:
         if not source.exists():

@@ -107,4 +107,4 @@ class Draft:
         values = np.where(same, old_box, rounded).tolist()
         keys = {} if old and old.label == new.label else {"label": new.label}
         parts = {"center": slice(3), "size": slice(3, 6), "yaw": 6}
-        return keys | {key: values[at] for key, at in parts.items() if not same[at].all()}  # type: ignore[call-overload]
+        return keys | {key: values[at] for key, at in parts.items() if not same[at].all()}

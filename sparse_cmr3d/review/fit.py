@@ -189,7 +189,7 @@ def _box_around(own: np.ndarray, floor: float, points: np.ndarray, walls: np.nda
     yaw = yaws[areas.argmin()] if areas.min() < 0.88 * areas[yaws == 0][0] else 0.0
     box = _box_along(own, yaw, None)
 
-    offsets = turned(points - box[:3], -yaw)
+    offsets = turned(points - box[:3], -box[6])
     beside = (np.abs(offsets[:, :2]) < box[3:5] / 2 + 2 * VOXEL).all(1)
     # It faces away from what is high in it or beside it: its own back, or a wall.
     x, y = -(offsets[beside & (offsets[:, 2] > box[5] / 4), :2] / (box[3:5] + 4 * VOXEL)).sum(0)

@@ -60,9 +60,9 @@ def _create_app(session: Session, token: str) -> Flask:
     def refuse_strangers() -> None:
         own = f"http://{request.host}"
         if not secrets.compare_digest(request.path.split("/")[1].encode(), token.encode()):
-            abort(403, "Open the address that `sparse-cmr3d review` printed.")
+            abort(403, "Open the address that `sparse-cmr3d review` printed")
         if request.headers.get("Origin", own) != own:
-            abort(403, "Only the review page may ask this.")
+            abort(403, "Only the review page may ask this")
 
     @app.after_request
     def add_headers(response: Response) -> Response:

@@ -112,7 +112,8 @@ class Session:
             "labelled": record is not None,
             "frame": str(scan.frame),
             "objects": [
-                {"id": own, **each._asdict(), "score": scores[own]}
+                # JavaScript would round an id of 64 bits.
+                {"id": own if abs(own) < 1e15 else str(own), **each._asdict(), "score": scores[own]}
                 for own, each in draft.opened.items()
             ],
             "suggestions": suggestions,

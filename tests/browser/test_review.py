@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from plyfile import PlyData
 from review_support import Site, assert_fits, reviewing
 from scan_support import FURNITURE
 
@@ -191,6 +192,16 @@ def test_edits_outlive_the_tab_and_never_replace_another_persons(review, visit, 
     tab.keys("j", "Delete")
     assert "is not running" in tab.page.text_content("#alarm:visible")
     assert site.labels.read_bytes() == theirs
+
+
+def test_a_scan_of_five_million_points(review, tmp_path):
+    site = Site(tmp_path, density=69_000)
+    assert len(PlyData.read(site.scan)["vertex"]) > 5_000_000
+    editor = review(site)
+    editor.tab.keys("a")
+    editor.tab.tap(editor.pixel((3.9, 1.6, 0.45)))
+    assert_fits(editor.box(2, count=3), UNSEEN)
+    site.scan.unlink()
 
 
 def test_a_scan_that_cannot_be_opened_says_why_and_stops_no_other(review, tmp_path):

@@ -113,6 +113,16 @@ def test_a_linked_label_file_stays_a_link_with_its_permissions(site, tmp_path):
     assert target.stat().st_mode & 0o777 == 0o640
 
 
+def test_an_id_too_long_for_javascript_is_kept(site):
+    entries = [entry | {"id": 2**62 + row} for row, entry in enumerate(site.label())]
+    site.labels.write_text(json.dumps({"objects": entries}))
+    with reviewing(site) as (_, address):
+        scene = ask(address, "scans/0", {})[1]
+        assert scene["objects"][1]["id"] == str(2**62 + 1)
+        save(address, scene, [renamed(scene, 1, "crate")])
+    assert site.objects() == [entries[0], entries[1] | {"label": "crate"}]
+
+
 def test_labelclouds_file_stays_labelclouds(site):
     x, y, z = site.in_file(np.array([1.6, 1.3, 0.375])).tolist()
     entry = {

@@ -22,7 +22,7 @@ export class Draft {
   constructor({ draft, objects, suggestions, labelled, known }, changed) {
     Object.assign(this, { path: `drafts/${draft}`, labelled, known, changed });
     this.opened = new Map(objects.map((object) => [object.id, object]));
-    this.nextId = objects.reduce((next, { id }) => Math.max(next, id + 1), 0);
+    this.nextId = objects.reduce((next, { id }) => (typeof id === "number" ? Math.max(next, id + 1) : next), 0);
     this.suggestions = suggestions.map((entry, at) => ({ ...entry, id: `s${at}`, suggested: true }));
     // `rejected` are the boxes that were deleted: they are not suggested again.
     this.history = [{ objects, rejected: [] }];
@@ -33,9 +33,9 @@ export class Draft {
     return this.history[this.at].objects;
   }
 
-  /** What the model scores above a threshold, and nobody has labelled or rejected. */
+  /** What the model scores above a threshold, and nobody has labelled, corrected or rejected. */
   nearMisses(threshold) {
-    const { objects, rejected } = this.history[this.at], settled = [...objects, ...rejected];
+    const { objects, rejected } = this.history[this.at], settled = [...new Set([...objects, ...rejected, ...this.opened.values()])];
     return this.suggestions.filter((entry) => entry.score > threshold && !settled.some((other) => overlap(entry, other)));
   }
 
