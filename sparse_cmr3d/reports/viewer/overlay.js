@@ -7,6 +7,12 @@ const MAX_NAMES = 300;
 
 export const css = (color, opacity = 1) => `rgb(${color.join(" ")} / ${opacity})`;
 
+function bounds(pixels) {
+  const [xs, ys] = [0, 1].map((axis) => pixels.map((pixel) => pixel[axis]));
+  const x = Math.min(...xs), y = Math.min(...ys);
+  return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
+}
+
 export class Overlay {
   plates = []; // the names that were drawn: {object, x, y, width, height}
 
@@ -56,8 +62,10 @@ export class Overlay {
     }
 
     this.plates = [];
+    this.taken = []; // by names, and by the selected box
     for (const shape of shapes.reverse()) {
       if (rank(shape.object) || (names && this.plates.length < MAX_NAMES)) this.name(shape, camera, rank(shape.object) > 0, shape.object === selected);
+      if (shape.object === selected) this.taken.push(bounds(shape.pixels));
     }
     this.ruler(camera);
   }
@@ -74,9 +82,10 @@ export class Overlay {
     const roomy = inFull || camera.scale > 30;
     for (const text of suggested ? [`${short}?${chance}`] : [`${short} #${id}${chance}`, `#${id}`].slice(roomy ? 0 : 1)) {
       const width = context.measureText(text).width + 8, x = middle - width / 2;
-      const covers = (other) => x < other.x + other.width && other.x < x + width && Math.abs(y - other.y) < height;
-      if (this.plates.some(covers)) continue;
-      this.plates.push({ object, x, y, width, height });
+      const covers = (other) => x < other.x + other.width && other.x < x + width && y < other.y + other.height && other.y < y + height;
+      if (!inFull && this.taken.some(covers)) continue;
+      this.taken.push({ object, x, y, width, height });
+      this.plates.push(this.taken.at(-1));
       context.fillStyle = suggested ? "#fffd" : css(color);
       context.beginPath();
       context.roundRect(x, y, width, height, 3);

@@ -21,7 +21,7 @@ const POINTS = [`
     gl_PointSize = near ? max(size / 3., 1.) : size;
     // Grey, so that the only colours are those of the classes.
     float grey = .93 - .3 * sqrt(clamp((position.z - ground) / 2.2, 0., 1.));
-    grey = mix(grey, .3 * grey + .3 + .42 * dot(own, vec3(.3, .55, .15)), hasColors);
+    grey = mix(grey, .3 * grey + .38 + .38 * dot(own, vec3(.3, .55, .15)), hasColors);
     color = boxed ? mix(mark.rgb, vec3(1), .38) * (.35 + .8 * grey) : grey * vec3(.98, .99, 1);
     color = mix(color, own, ownColors);
   }`, `
