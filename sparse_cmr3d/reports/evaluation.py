@@ -1,72 +1,105 @@
 """An evaluation in pictures: precision and recall, counting errors, truth beside prediction."""
 
-import html
-import io
 import math
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jinja2 import Environment
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from rich.console import Console
 
 from sparse_cmr3d.data.scene import Scene
-from sparse_cmr3d.metrics import ERRORS, IOUS
+from sparse_cmr3d.metrics import ERRORS, IOUS, MEANS
+from sparse_cmr3d.metrics.confusion import confusion
 from sparse_cmr3d.metrics.scores import Scores
-from sparse_cmr3d.reports.canvas import LITERAL, new_figure, save_png, write
+from sparse_cmr3d.reports.canvas import LITERAL, PIXELS, new_figure, save_png, write
 from sparse_cmr3d.reports.cloud import Cloud
 from sparse_cmr3d.reports.style import INK, MUTED, RULE, class_colors, plural, printable
-from sparse_cmr3d.reports.tables import metrics_table
+from sparse_cmr3d.reports.tables import format_figures, metrics_notes
 from sparse_cmr3d.reports.views import Area, View, from_corner, outline
 from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.structures.boxes import CORNER_PAIRS, corners
 from sparse_cmr3d.structures.detections import Detections
 
 WIDTH = 1500  # pixels
 IOU_COLORS = ("#1f77b4", "#e8590c")
-
-PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Evaluation: {title}</title>
-<style>
-  body {{ max-width: 1200px; margin: auto; padding: 16px; font: 15px system-ui, sans-serif; }}
-  img {{ width: 100%; }}
-  pre {{ overflow-x: auto; }}
-</style>
-<h1>Evaluation</h1>
-<pre>{table}</pre>
-{pictures}
-</html>
-"""
+WRONG = "#e02020"
 
 
 def save_report(folder: Path, metrics: Mapping[str, Any], scores: Scores, worst: Figure) -> None:
-    """Three pictures, and an index.html that holds them and the table."""
+    """Three pictures, and an index.html that holds them, the figures and what these mean."""
     figures = {
+        "worst_scenes": ("The scenes with the most mistakes", worst),
         "precision_recall": ("Precision against recall", draw_curves(scores)),
         "counting_errors": ("Counting error by class", draw_counting_errors(scores)),
-        "worst_scenes": ("The scenes with the most mistakes", worst),
     }
     pictures = []
     for name, (heading, figure) in figures.items():
         save_png(folder / f"{name}.png", figure)
-        source = (
-            "data:image/png;base64," + b64encode((folder / f"{name}.png").read_bytes()).decode()
-        )
-        pictures.append(f'<h2>{heading}</h2>\n<img alt="{heading}" src="{source}">')
-    console = Console(file=io.StringIO(), record=True, width=120)
-    console.print(metrics_table(metrics))
-    page = PAGE.format(
-        title=html.escape(printable(metrics["data"])),
-        table=console.export_html(inline_styles=True, code_format="{code}"),
-        pictures="\n".join(pictures),
+        pictures.append((heading, b64encode((folder / f"{name}.png").read_bytes()).decode()))
+    templates = Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+    )
+    templates.filters["percent"] = lambda value: "-" if value is None else f"{value:.1f}"
+    page = templates.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    matrix = confusion(scores)
+    text = page.render(
+        model=metrics.get("model") or "Evaluation",
+        metrics=metrics,
+        notes=metrics_notes(metrics),
+        pictures=pictures,
+        **_by_class(metrics, scores.classes, matrix),
+        **_confused(scores.classes, matrix),
     )
     with replacing(folder / "index.html") as partial:
-        partial.write_text(page, "utf-8")
+        partial.write_text(text, "utf-8")
+
+
+def _by_class(
+    metrics: Mapping[str, Any], classes: Sequence[str], matrix: np.ndarray
+) -> dict[str, Any]:
+    right, objects = matrix.diagonal()[:-1], matrix.sum(1)[:-1]
+    counts = np.c_[objects, objects - right, matrix.sum(0)[:-1] - right]
+
+    def row(name: str, counts: Iterable[int], figures: Mapping, keys: Iterable[str]) -> tuple:
+        tallies = [f"{count:,}" for count in counts] or [""] * 3
+        return name, tallies + format_figures(figures, list(keys))
+
+    per_class, stages = metrics["per_class"], metrics["per_stage"]
+    return {
+        "missed": counts[:, 1].sum(),
+        "false_boxes": counts[:, 2].sum(),
+        "columns": ["objects", "missed", "false", *MEANS],
+        "class_rows": [
+            row(name, own, per_class[name] or dict.fromkeys(MEANS), MEANS)
+            for name, own in zip(classes, counts, strict=True)
+            if own.any()
+        ],
+        "mean_rows": [
+            row("total, mean", counts.sum(0), metrics, MEANS.values()),
+            *(row(name, (), stages[name], MEANS.values()) for name in stages if len(stages) > 1),
+        ],
+        "absent": [name for name in classes if per_class[name] is None],
+    }
+
+
+def _confused(classes: Sequence[str], matrix: np.ndarray) -> dict[str, Any]:
+    used = np.flatnonzero((matrix.sum(0) + matrix.sum(1))[:-1]).tolist()
+    pairs = [(matrix[a, b], classes[a], classes[b]) for a, b in permutations(used, 2)]
+    return {
+        "names": [classes[label] for label in used],
+        "matrix": matrix[np.ix_([*used, -1], [*used, -1])].tolist(),
+        "confused": sorted((pair for pair in pairs if pair[0]), key=lambda pair: -pair[0])[:5],
+    }
 
 
 def draw_curves(scores: Scores) -> Figure:
@@ -116,24 +149,38 @@ def draw_counting_errors(scores: Scores) -> Figure:
     return figure
 
 
-def draw_comparison(rows: Sequence[tuple[Scene, Detections, tuple[int, int]]]) -> Figure:
-    """Truth beside prediction. A row is a scene, its counted boxes, and its (missed, false)."""
+def draw_comparison(rows: Sequence[tuple[Scene, Detections, np.ndarray]]) -> Figure:
+    """Truth beside prediction, with the mistakes marked.
+
+    A row is a scene, its counted boxes, and the object that each of them finds, or -1.
+    """
     width, height = WIDTH // 2, 640
     figure = new_figure(WIDTH, height * len(rows))
-    for place, (scene, found, (missed, false)) in enumerate(reversed(rows)):
+    for place, (scene, found, pairs) in enumerate(reversed(rows)):
         certain = np.eye(len(found.classes))[scene.labels]
         truth = Detections(scene.boxes, certain.max(1), certain, found.classes)
-        content = outline(_opened(scene, truth), truth)
+        content = outline(_opened(scene, truth), truth, found)
+        missed = ~np.isin(np.arange(len(truth)), pairs)
+        title = f"{printable(scene.name, 40)}: {plural(len(truth), 'object')}"
         panels = (
-            (truth, f"{printable(scene.name, 40)}: {plural(len(truth), 'object')}"),
-            (found, f"Predicted: {len(found):,}, with {missed:,} missed and {false:,} false"),
+            (truth, missed, "missed", title),
+            (found, pairs < 0, "false", f"Predicted: {len(found):,}"),
         )
-        for column, (boxes, heading) in enumerate(panels):
+        for column, (boxes, wrong, mistake, heading) in enumerate(panels):
             area = Area(column * width, place * height, width, height - 44)
             view = View(figure, area, from_corner(content), content)
             view.draw_points(_opened(scene, boxes))
+            edges = view.project(corners(boxes.boxes[wrong]))[:, CORNER_PAIRS].reshape(-1, 2, 2)
+            glow = LineCollection(list(edges), colors=WRONG, linewidths=5, transform=PIXELS)
+            figure.add_artist(glow).set_alpha(0.4)
             view.draw_boxes(boxes)
-            view.draw_labels(boxes, 8, scores=boxes is found)
+            view.draw_labels(boxes.select(~wrong), 7.5, scores=boxes is found)
+            names = tuple(f"{mistake.upper()} {name}" for name in boxes.classes)
+            first = len(figure.texts)
+            view.draw_labels(replace(boxes.select(wrong), classes=names), 8.5, boxes is found)
+            for text in figure.texts[first:]:
+                text.set(color=WRONG, bbox={"facecolor": "white", "edgecolor": WRONG, "pad": 1.7})
+            heading += f", of which {wrong.sum():,} {mistake}"
             write(figure, area.left + 20, area.bottom + height - 24, heading, 12, weight="bold")
     return figure
 

@@ -94,7 +94,7 @@ class Evaluation:
 
         final = self.final
         return draw_comparison(
-            [(self.scenes[i], final.counted_in(i), final.mistakes(i)) for i in indices]
+            [(self.scenes[i], final.counted_in(i), final.pairs(i)) for i in indices]
         )
 
     def save(
