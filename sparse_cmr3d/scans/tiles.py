@@ -26,6 +26,8 @@ class Tiling(NamedTuple):
 
 POINT_TILES = Tiling(7.0, 3.0)  # for a model that draws a fixed number of points
 VOXEL_TILES = Tiling(11.5, 2.5)
+JUNCTION_TILES = Tiling(7.5, 2.5)  # in place of one of those, where wings meet
+ASKEW = np.radians(8)  # walls that differ by more are different wings'
 
 
 class Tile(NamedTuple):
@@ -55,17 +57,22 @@ class Tile(NamedTuple):
 def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) -> list[Tile]:
     """(N, 3) -> one tile for a room, and none where there are too few points for an object.
 
-    ``voxel`` is the model's, if it works on voxels. If not, tiles are smaller, and are turned to
-    their own walls. Points more than ``height`` above their floor are in no tile.
+    ``voxel`` is the model's, if it works on voxels; if not, tiles are smaller. Points more than
+    ``height`` above their floor are in no tile.
     """
     tiling = VOXEL_TILES if voxel else POINT_TILES
-    everywhere = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
+    bounds = np.array([[-np.inf, -np.inf, -UNDER_FLOOR], [np.inf, np.inf, height]])
     storeys, tiles = find_storeys(points), []
     for number, rows in _levels(points, storeys, height):
-        for own, bounds, core in _cut(points, rows, everywhere, tiling):
-            tile = Tile(own, np.zeros(3, np.float32), np.c_[bounds, (-UNDER_FLOOR, height)], core)
-            is_room = storeys[0] is GROUND and len(own) == len(rows)  # which is left where it is
-            tiles.append(tile if is_room else _place(tile, points[own], storeys[number:], voxel))
+        whole = Tile(rows, np.zeros(3, np.float32), bounds, bounds[:, :2])
+        for tile in _cut(points, whole, tiling):
+            if storeys[0] is GROUND and tile is whole:  # a room is left where it is
+                return [tile]
+            parts = _grid(points, tile, JUNCTION_TILES) if voxel else [tile]
+            placed = [_place(part, points[part.rows], storeys[number:], voxel) for part in parts]
+            if len(placed) > 1 and np.ptp([part.turn for part in placed]) < ASKEW:
+                placed = [_place(tile, points[tile.rows], storeys[number:], voxel)]
+            tiles += placed
     return tiles
 
 
@@ -96,7 +103,7 @@ def _levels(
 
 
 def _place(tile: Tile, points: np.ndarray, storeys: list[Storey], voxel: float | None) -> Tile:
-    """Stand a tile on its floor, given its points, its storey and those above."""
+    """Stand a tile on its floor and square to its walls, given its points and its storey on up."""
     extent = np.array([(values.min(), values.max()) for values in points.T[:2]], float).T
     floor = np.median(storeys[0].floor_under(points))
     steps = np.array([STRIDE, STRIDE, voxel or 0.01])
@@ -110,20 +117,18 @@ def _place(tile: Tile, points: np.ndarray, storeys: list[Storey], voxel: float |
         bounds[1, 2] = min(bounds[1, 2], np.median(overhead) - SLAB)
 
     heights = points[:, 2] - floor
-    turn = 0.0 if voxel else wall_angle(points[(heights > UPRIGHT[0]) & (heights < UPRIGHT[1]), :2])
+    turn = wall_angle(points[(heights > UPRIGHT[0]) & (heights < UPRIGHT[1]), :2])
     return Tile(tile.rows, offset.astype(np.float32), bounds, tile.core, turn)
 
 
-def _cut(
-    points: np.ndarray, rows: np.ndarray, bounds: np.ndarray, tiling: Tiling
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The rows, the bounds and the core of each tile."""
-    if len(rows) < FEWEST_POINTS:
+def _cut(points: np.ndarray, whole: Tile, tiling: Tiling) -> Iterator[Tile]:
+    """Along empty gaps while there are any, and then on a grid."""
+    if len(rows := whole.rows) < FEWEST_POINTS:
         return
-    plan = [points[:, axis].take(rows) for axis in (0, 1)]
+    plan = [points[rows, axis] for axis in (0, 1)]
     sides = np.array([np.ptp(values) for values in plan], float)
     if sides.max() <= ROOM_SIDE and sides.prod() <= ROOM_AREA:
-        yield rows, bounds, bounds
+        yield whole
         return
     for axis, values in enumerate(plan):
         ordered = np.sort(values)
@@ -133,28 +138,30 @@ def _cut(
         if len(gaps):
             middles = (ordered[gaps].astype(float) + ordered[gaps + 1]) / 2
             parts = np.split(np.argsort(np.searchsorted(middles, values), kind="stable"), gaps + 1)
-            for part, span in zip(parts, _spans(bounds, axis, middles), strict=True):
-                yield from _cut(points, rows[part], span, tiling)
+            for part, span in zip(parts, _spans(whole.bounds, axis, middles), strict=True):
+                yield from _cut(points, Tile(rows[part], whole.offset, span, span[:, :2]), tiling)
             return
-    for strip, strip_core in _strips(plan[0], rows, bounds, 0, tiling):
-        for part, core in _strips(points[strip, 1], strip, strip_core, 1, tiling):
-            yield part, (core + np.array([[-0.5], [0.5]]) * tiling.overlap).clip(*bounds), core
+    yield from _grid(points, whole, tiling)
 
 
-def _strips(
-    values: np.ndarray, rows: np.ndarray, bounds: np.ndarray, axis: int, tiling: Tiling
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows and the core of each of the overlapping strips along an axis."""
-    margin = tiling.overlap / 2
+def _grid(points: np.ndarray, whole: Tile, tiling: Tiling) -> list[Tile]:
+    strips = _strips(points, whole, 0, tiling)
+    return [tile for strip in strips for tile in _strips(points, strip, 1, tiling)]
+
+
+def _strips(points: np.ndarray, whole: Tile, axis: int, tiling: Tiling) -> Iterator[Tile]:
+    """Overlapping, along an axis."""
+    values, margin = points[whole.rows, axis], tiling.overlap / 2
     low, high = float(values.min()) + margin, float(values.max()) - margin
     count = max(1, int(np.ceil((high - low) / (tiling.side - tiling.overlap))))
     # Rounded, so that a little noise moves no seam.
     seams = np.round(np.linspace(low, high, count + 1)[1:-1] / (STRIDE / 2)) * (STRIDE / 2)
-    for core in _spans(bounds, axis, seams):
-        start, end = core[:, axis]
-        strip = rows[(values >= start - margin) & (values < end + margin)]
-        if len(strip) >= FEWEST_POINTS:
-            yield strip, core
+    for core in _spans(whole.core, axis, seams):
+        bounds = whole.bounds.copy()
+        bounds[:, axis] = np.add(core[:, axis], (-margin, margin)).clip(*bounds[:, axis])
+        rows = whole.rows[(values >= bounds[0, axis]) & (values < bounds[1, axis])]
+        if len(rows) >= FEWEST_POINTS:
+            yield Tile(rows, whole.offset, bounds, core)
 
 
 def _spans(bounds: np.ndarray, axis: int, cuts: np.ndarray) -> Iterator[np.ndarray]:

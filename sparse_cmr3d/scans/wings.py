@@ -3,7 +3,7 @@
 import numpy as np
 
 BIN = 0.08  # metres
-SAMPLES = 3000
+SAMPLES = 1500
 GAIN = 1.25  # how much better than the axes another direction must fit
 
 

@@ -56,17 +56,27 @@ def test_each_level_of_each_storey_stands_on_its_own_floor():
     np.testing.assert_array_equal([within(boxes, tile.bounds) for tile in tiles], np.eye(4))
 
 
-def test_a_tile_is_turned_to_its_wing_unless_the_model_works_on_voxels():
+@pytest.mark.parametrize("voxel", [None, 0.04])
+def test_a_tile_is_turned_to_its_wing(voxel):
     wing = turned(room(ceiling=False), np.radians(25)) + np.array([12, 0, 0])
     points = scan(room(), wing)
-    straight, askew = cut(points)
+    straight, askew = cut(points, voxel)
     assert (straight.turn, askew.turn) == pytest.approx((0, np.radians(25)), abs=0.01)
     local = askew.local(points)
     assert np.ptp(local, axis=0)[:2] == pytest.approx((5, 4), abs=0.06)
     back = askew.to_scan(boxes_at(*local[:50]))
     np.testing.assert_allclose(back[:, :3], points[askew.rows[:50]], atol=1e-5)
     assert back[:, 6] == pytest.approx(askew.turn)
-    assert [tile.turn for tile in cut(points, 0.04)] == [0, 0]
+
+
+def test_tiles_are_smaller_where_wings_meet():
+    wing = [room(x, 0, x + 4, 4, ceiling=False) for x in range(0, 16, 4)]
+    points = scan(*wing, turned(scan(*wing), np.radians(150)) + np.array([2, 3, 0]))
+    tiles = cut(points, 0.04)
+    assert (sum(within(points, tile.core) for tile in tiles) == 1).all()
+    for spot, degrees in ((4, 2, 1), 0), ((14, 2, 1), 0), ((-3, 3.5, 1), -30), ((-11, 8, 1), -30):
+        (tile,) = (tile for tile in tiles if within(boxes_at(spot), tile.core)[0])
+        assert tile.turn == pytest.approx(np.radians(degrees), abs=0.02)
 
 
 def test_rooms_far_apart_are_each_one_tile():
