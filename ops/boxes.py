@@ -3,6 +3,8 @@
 A box is ``(cx, cy, cz, dx, dy, dz, yaw)``: centre, full extents, yaw counter-clockwise about +z.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -102,17 +104,20 @@ def nms(
 @registered(lambda p, frames: p.new_empty((*p.shape[:2], frames.shape[1]), dtype=torch.bool))
 def inside_mask(points: Tensor, frames: Tensor) -> Tensor:
     """`points_in_boxes` for (B, N, 3) points and (B, K, 8) `_frames`."""
-    inside = [_holds(frames, block).mT for block in blocks(points, 1, frames.numel() // 8)]
-    return torch.cat(inside, 1)
+    pieces = blocks(points, 1, frames.numel() // 8)
+    return torch.cat([_holds(frames, block.unbind(-1)).mT for block in pieces], 1)
 
 
 @registered(lambda _, frames: frames.new_empty(frames.shape[:2], dtype=torch.int64))
 def inside_counts(points: Tensor, frames: Tensor) -> Tensor:
     """`count_points_in_boxes` for (B, N, 3) points and (B, K, 8) `_frames`, neither empty."""
-    counts = frames.new_zeros(frames.shape[:2], dtype=torch.int64)
-    for block in blocks(points, 1, counts.numel()):
-        counts += _holds(frames, block).float().sum(2).long()
-    return counts
+    columns = [points[..., axis].clone() for axis in range(3)]  # a traced loop takes no aliases
+    boxes = torch.arange(frames.shape[1], device=frames.device)
+
+    def count(box: Tensor, counts: Tensor) -> tuple[Tensor]:
+        return (counts + _holds(frames.index_select(1, box), columns).sum(2) * (boxes == box),)
+
+    return repeat(boxes, count, boxes.new_zeros(frames.shape[:2]))[0]
 
 
 @registered(lambda a, b: a.new_empty((a.shape[0], b.shape[0])))
@@ -152,10 +157,10 @@ def _frames(boxes: Tensor) -> Tensor:
     return torch.cat([center, size / 2, yaw.cos(), yaw.sin()], -1)
 
 
-def _holds(frames: Tensor, points: Tensor) -> Tensor:
-    """(B, K, 8), (B, N, 3) -> (B, K, N)."""
+def _holds(frames: Tensor, columns: Sequence[Tensor]) -> Tensor:
+    """(B, K, 8), and (B, N) x, y and z -> (B, K, N)."""
     cx, cy, cz, half_x, half_y, half_z, cos, sin = frames.split(1, -1)
-    x, y, z = (points[:, None, :, axis] - center for axis, center in enumerate((cx, cy, cz)))
+    x, y, z = columns[0][:, None] - cx, columns[1][:, None] - cy, columns[2][:, None] - cz
     along, across = x * cos + y * sin, y * cos - x * sin
     return (along.abs() <= half_x) & (across.abs() <= half_y) & (z.abs() <= half_z)
 

@@ -1,5 +1,7 @@
 """Sampling and neighbour searches. No ``fastmath`` here: it would round distances differently."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -49,7 +51,7 @@ def ball_indices(points: Tensor, centers: Tensor, radius: float, limit: int) -> 
     def query(part: int) -> None:
         scene, share = divmod(part, shares)
         own = slice(balls.shape[1] * share // shares, balls.shape[1] * (share + 1) // shares)
-        _query(scenes[scene], balls[scene, own], radius, squared, found[scene, own])
+        _search(scenes[scene], balls[scene, own], radius, squared, found[scene, own])
 
     run_parts(query, len(scenes) * shares)
     return torch.from_numpy(found)
@@ -82,6 +84,21 @@ def weighted_rows(features: Tensor, index: Tensor, weight: Tensor) -> Tensor:
         per_sample_weights=weight.flatten(0, 1).to(dtype),
     )
     return sums.unflatten(0, index.shape[:2])
+
+
+def _search(
+    points: np.ndarray, centers: np.ndarray, radius: float, squared: float, found: np.ndarray
+) -> None:
+    """Stream the points, in index order, past the balls that touch their cell of a hashed grid."""
+    reach = min(radius * 1.0001, 1e300)  # covers the rounding of a distance, and is finite
+    scale = 0.499 / reach  # a ball touches at most two cells on an axis
+    bits = len(centers).bit_length() + 3  # at least a slot for each of a ball's eight cells
+    starts, ends = np.zeros((2, 1 << bits), np.int64)
+    slots, owners = np.empty((2, 8 * len(centers)), np.int64)
+    columns = np.zeros((3, len(owners) + LANES), centers.dtype)
+    grid = scale, bits, starts, ends, columns, owners
+    _list_balls(centers, reach, slots, *grid)
+    _query(points, squared, *grid, np.zeros(len(centers), np.int64), found)
 
 
 def _batch_rows(index: Tensor, length: int) -> Tensor:
@@ -153,14 +170,17 @@ def _gap(value: float, low: float, high: float) -> float:
 
 @kernel
 def _query(
-    points: np.ndarray, centers: np.ndarray, radius: float, squared: float, found: np.ndarray
+    points: np.ndarray,
+    squared: float,
+    scale: float,
+    bits: int,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    columns: np.ndarray,
+    owners: np.ndarray,
+    filled: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    """Stream the points, in index order, past the balls that touch their cell of a hashed grid."""
-    reach = min(radius * 1.0001, 1e300)  # covers the rounding of a distance, and is finite
-    scale = 0.499 / reach  # a ball touches at most two cells on an axis
-    bits = highest_bit(len(centers)) + 4  # at least a slot for each of a ball's eight cells
-    starts, ends, columns, owners = _list_balls(centers, reach, scale, bits)
-    filled = np.zeros(len(centers), np.int64)
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         if x != x:
@@ -188,42 +208,40 @@ def _query(
         ends[slot] = end
 
 
-@helper
+@kernel
 def _list_balls(
-    centers: np.ndarray, reach: float, scale: float, bits: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    centers: np.ndarray,
+    reach: float,
+    slots: np.ndarray,
+    scale: float,
+    bits: int,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    columns: np.ndarray,
+    owners: np.ndarray,
+) -> None:
     """Each slot's start and end in a list of balls, and that list's (3, n) centres and indices."""
-    slots = np.empty(8 * len(centers), np.int64)
-    balls = np.empty(8 * len(centers), np.int64)
-    starts = np.zeros(1 << bits, np.int64)
-    ends = np.zeros(1 << bits, np.int64)
-    entries = 0
     for ball in range(len(centers)):
         x, y, z = centers[ball, 0], centers[ball, 1], centers[ball, 2]
-        if not (np.isfinite(x) and np.isfinite(y) and np.isfinite(z)):
-            continue
+        finite = math.isfinite(x) & math.isfinite(y) & math.isfinite(z)
         i, j, k = _cell((x - reach) * scale), _cell((y - reach) * scale), _cell((z - reach) * scale)
         for corner in range(8):
-            slot = _slot(i + (corner & 1), j + (corner >> 1 & 1), k + (corner >> 2), bits)
-            slots[entries], balls[entries] = slot, ball
-            ends[slot] += 1
-            entries += 1
+            slot = np.int64(_slot(i + (corner & 1), j + (corner >> 1 & 1), k + (corner >> 2), bits))
+            slots[8 * ball + corner] = slot if finite else -1
+            ends[slot] += finite
 
     total = 0
     for each in range(len(starts)):
         length = ends[each]
         starts[each] = ends[each] = total
         total += length
-    columns = np.zeros((3, entries + LANES), centers.dtype)
-    owners = np.empty(entries, np.int64)
-    for entry in range(entries):
-        slot, ball = np.uint64(slots[entry]), balls[entry]
-        place = np.uint64(ends[slot])
-        ends[slot] += 1
-        owners[place] = ball
-        for axis in range(3):
-            columns[axis, place] = centers[ball, axis]
-    return starts, ends, columns, owners
+    for entry in range(len(slots)):
+        if slots[entry] >= 0:
+            place = np.uint64(ends[slots[entry]])
+            ends[slots[entry]] += 1
+            owners[place] = entry >> 3
+            for axis in range(3):
+                columns[axis, place] = centers[entry >> 3, axis]
 
 
 @helper
