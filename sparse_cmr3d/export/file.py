@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass, InlinePass, RemoveUnusedNodesPass
+from onnxscript.optimizer import fold_constants
 from torch.export import Dim, ExportedProgram
 
 from sparse_cmr3d import __version__
@@ -26,16 +27,17 @@ def to_onnx(model: ModelFile, threshold: float | None = None) -> bytes:
             output_names=["boxes", "scores", "labels"],
             opset_version=OPSET,
             custom_translation_table=TRANSLATIONS,
-            optimize=False,  # it takes `x + 1e-8` for `x`; a runtime folds constants itself
+            optimize=False,  # its rewriting takes `x + 1e-8` for `x`
             verbose=False,
         )
     except (RuntimeError, TypeError) as error:
         raise InputError(f"the model cannot be exported: {_cause(error)}") from error
     assert program is not None
     file = program.model
-    # A node's metadata is its stack trace, with the paths of the exporting machine.
-    for tidy in (InlinePass(), RemoveUnusedNodesPass(), ClearMetadataAndDocStringPass()):
-        tidy(file)
+    InlinePass()(file)
+    fold_constants(file)
+    RemoveUnusedNodesPass()(file)
+    ClearMetadataAndDocStringPass()(file)  # stack traces, with the paths of the exporting machine
     for values, length in ((file.graph.inputs, "N"), (file.graph.outputs, "K")):
         for value in values:
             assert value.shape is not None

@@ -25,20 +25,27 @@ class Pipeline(nn.Module):
         """(N, 3) or (N, 6) -> (K, 7) boxes, (K,) scores and (K,) labels."""
         rows, origin, occupied = usable_rows(points)
         points, features = network_input(self.preprocess, rows)
-        output = self.network(points[None], features[None])
-        best = self._candidates(self.network.predictions(output)[-1])
+        head = self.network.head
+        output = head.merge_views(self.network(*head.views(points[None], features[None])))
         if not self.preprocess.voxel:
             # A sparse scan's points are repeated to fill the sample: count each of them once.
             points = points.where(torch.arange(points.shape[0])[:, None] < rows.shape[0], torch.nan)
-        keep = keep_mask(best, points[None], self.protocol) & occupied
-        labels = best.class_scores.argmax(-1)
-        kept = distinct_mask(best.boxes, best.objectness, labels, keep)[0].nonzero()[:, 0]
-        return best.boxes[0, kept] + pad(origin, (0, 4)), best.objectness[0, kept], labels[0, kept]
 
-    def _candidates(self, prediction: Prediction) -> Prediction:
-        """The boxes above the threshold, and at least one, in order: suppression is quadratic."""
-        scores, order = prediction.objectness[0].sort(descending=True, stable=True)
-        wanted = (scores > self.protocol.min_objectness) | (torch.arange(scores.shape[0]) == 0)
-        order = order[wanted.nonzero()[:, 0]]
-        torch._check(order.shape[0] >= 1)
-        return Prediction(*(field.index_select(1, order) for field in prediction))
+        found = head.predictions(output)[-1]
+        found, _ = _among(found, found.objectness > self.protocol.min_objectness)
+        found, keep = _among(found, keep_mask(found, points[None], self.protocol) & occupied)
+        labels = found.class_scores.argmax(-1)
+        kept = distinct_mask(found.boxes, found.objectness, labels, keep)[0].nonzero()[:, 0]
+        boxes = found.boxes[0, kept] + pad(origin, (0, 4))
+        return boxes, found.objectness[0, kept], labels[0, kept]
+
+
+def _among(prediction: Prediction, wanted: Tensor) -> tuple[Prediction, Tensor]:
+    """Only the boxes of a (1, P) mask, the surest first, since suppression is quadratic.
+
+    The surest of all stays, so that there is one; the mask that is returned says if it is wanted.
+    """
+    order = prediction.objectness[0].sort(descending=True, stable=True).indices
+    order = order[(wanted[0, order] | (torch.arange(order.shape[0]) == 0)).nonzero()[:, 0]]
+    torch._check(order.shape[0] >= 1)
+    return Prediction(*(field.index_select(1, order) for field in prediction)), wanted[:, order]

@@ -47,13 +47,14 @@ def assert_agrees_with_torch(session, model, rows, threshold):
     np.testing.assert_allclose(boxes, found.boxes, atol=2e-3)
 
 
-def test_the_built_in_model_runs_without_torch_as_the_page_says(tmp_path):
+def test_the_built_in_model_runs_without_torch_as_the_page_says(tmp_path, capfd):
     assert run_tool("export", ["--out", str(tmp_path / "model.onnx"), "--threshold", "0.2"]) == 0
     file, model = onnx.load(tmp_path / "model.onnx"), ModelFile.pretrained()
     onnx.checker.check_model(file)
     assert [(each.domain, each.version) for each in file.opset_import] == [("", 18)]
     assert b"site-packages" not in file.SerializeToString()
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert "onnxruntime" not in capfd.readouterr().err  # it loads without a warning
     metadata = session.get_modelmeta().custom_metadata_map
     assert (tuple(json.loads(metadata["classes"])), metadata["threshold"]) == (model.classes, "0.2")
 

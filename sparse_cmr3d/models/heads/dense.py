@@ -107,7 +107,10 @@ class DenseHead(Head):
         real = logits > LEAST_LOGIT
         if real.is_cpu:  # elsewhere, dropping the unused columns would wait for the device
             used = real.any(0) | (torch.arange(self.proposals) == 0)
-            real, voxel = real[:, used], voxel[:, used]
+            columns = used.nonzero()[:, 0]
+            if torch.compiler.is_compiling():
+                torch._check(columns.shape[0] >= 1)
+            real, voxel = real.index_select(1, columns), voxel.index_select(1, columns)
         voxel = voxel * real
         # The focal loss halves the logits of the true chances, roughly.
         chance = (2 * output.classes[voxel]).sigmoid() * real[..., None]
