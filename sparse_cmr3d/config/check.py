@@ -7,7 +7,7 @@ declaration that a head, backbone, loss or dataset needs.
 import inspect
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -65,6 +65,9 @@ def _check_keywords(node: str, settings: dict[str, Any], target: Callable[..., A
         if name not in parameters and not takes_any:
             raise unknown(f"{prefix}{name}", (prefix + each for each in parameters))
         check(f"{prefix}{name}", value, hints.get(name, Any))
+    for name, parameter in parameters.items() if is_dataclass(target) else ():
+        if name not in settings and parameter.default is parameter.empty:
+            raise InputError(f"the setting {prefix}{name} is missing")
 
 
 @cache

@@ -1,9 +1,10 @@
 """From overrides to a checked config, through Hydra."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -111,8 +112,12 @@ def compose(*overrides: str, folder: Path | None = None) -> DictConfig:
 
 
 def checked(config: DictConfig, kind: type = schema.Train) -> DictConfig:
-    """A copy with every reference resolved, if its settings suit the schema ``kind``."""
-    settings = plain(config)
+    """A copy with every reference resolved, if its settings suit the schema ``kind``.
+
+    A top-level key of the user's own has done its work once a reference to it is resolved.
+    """
+    own = set(re.findall(r"\$\{(\w+)", OmegaConf.to_yaml(config))) - {f.name for f in fields(kind)}
+    settings = {key: value for key, value in plain(config).items() if key not in own}
     schema.check_config(settings, kind)
     return OmegaConf.create(escaped(settings))
 

@@ -1,6 +1,6 @@
 """The type of every setting. The values, and what each means, are in ``conf/``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from sparse_cmr3d.config.check import Target, check
@@ -76,12 +76,13 @@ class Train(Common):
     seeds: Seeds
     train: Optimization
     finetune: FineTuning | None
-    sweep: Sweep
+    sweep: Sweep | None = None
     # Recipes and datasets offer these, and a head or a loss takes what it wants by reference.
-    extras: dict[str, Any]
-    primitives: dict[str, Any]
-    switches: dict[str, float | bool]  # what a model has beyond its paper, for the tables
-    choices: list[str]  # the groups that the command line named, kept for resuming
+    extras: dict[str, Any] = field(default_factory=dict)
+    primitives: dict[str, Any] = field(default_factory=dict)
+    # What a model has beyond its paper, for the tables.
+    switches: dict[str, float | bool] = field(default_factory=dict)
+    choices: list[str] = field(default_factory=list)  # the groups named, kept for resuming
 
 
 @dataclass

@@ -39,6 +39,8 @@ class Command:
         self.choices = [swept(text)[0] for text in choices_in(self.overrides)]
         early = [swept(text)[0] for text in self.overrides if key_of(text) in OUTLINE]
         self.outline = self.source.load([*self.choices, *early])
+        if "train" not in self.outline:
+            raise InputError(f"{self.source.name}.yaml must have `config` among its defaults")
         if self.outline.init and not self.outline.resume:
             self.overrides = [*self._implied(), *self.overrides]
 

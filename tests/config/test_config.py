@@ -42,6 +42,8 @@ from sparse_cmr3d.config.compose import Source, compose
         ("train", "data=scannet data.root=/no/where", "/no/where"),
         ("train", "init=/no/model.safetensors", "no such model file"),
         ("train", "backbone.seeds=77 data.train_rooms=1", "seeds=77"),
+        ("train", "~train.epochs", "train.epochs is missing"),
+        ("train", "-cn eval", "`config` among its defaults"),
         ("train", "recipe=finetune", "give init="),
         ("train", "data.val_split=test", "data.val_split should be 'val'"),
         ("train", "-m model=votenet,dense train.epochs=1,-1", "train.epochs should be greater"),
@@ -93,7 +95,7 @@ def test_a_primary_config_of_ones_own_may_use_resolvers(tmp_path, monkeypatch, c
     (tmp_path / "mine.yaml").write_text(
         "defaults: [config, {override model: dense}, _self_]\n"
         "out: runs/${hydra:runtime.choices.model}_${now:%Y}\n"
-        "train:\n  epochs: ${oc.decode:${oc.env:LENGTH}}"
+        "length: ${oc.decode:${oc.env:LENGTH}}\ntrain:\n  epochs: ${length}"
     )
     config = Source("mine", tmp_path).compose([])
     assert config.out.startswith("runs/dense_2") and config.train.epochs == 7
