@@ -44,7 +44,7 @@ class Optimization:
 class Seeds:
     count: Count
     candidates: Count
-    choose: Part | None
+    choose: Part | None = None
 
 
 @dataclass
