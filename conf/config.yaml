@@ -30,6 +30,7 @@ input:
   floor_percentile: 0.99
   voxel: null  # metres: take the mean of every such voxel, in place of drawn points
   relative_color: false  # colour less the scan's mean, which lets a scan have none
+  color_gain: 1.0
 
 seeds:
   count: 1024

@@ -10,6 +10,7 @@ input:
   voxel: 0.04
   color: true
   relative_color: true
+  color_gain: 5.0
 augment:
   scale: 0.12
   shift: 0.32

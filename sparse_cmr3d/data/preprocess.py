@@ -36,6 +36,7 @@ class Preprocess:
     floor_percentile: Percent = 0.99
     voxel: Positive | None = None  # metres: the mean of each such voxel, in place of drawn `points`
     relative_color: bool = False  # less the scan's mean, so that a scan with none reads as plain
+    color_gain: Positive = 1.0  # a room's colours differ little: unscaled, they are learned slowly
 
     @property
     def features(self) -> int:
@@ -70,7 +71,9 @@ class Preprocess:
         features[:, 0] = rows[:, 2] - np.float32(floor)
         if rows.shape[1] > 3:
             mean = np.full(len(rows), 1 / len(rows), np.float32) @ rows[:, 3:]
-            features[:, 1:] = rows[:, 3:] - (mean if self.relative_color else 0.5)
+            features[:, 1:] = (
+                rows[:, 3:] - (mean if self.relative_color else 0.5)
+            ) * self.color_gain
         return Sample(np.ascontiguousarray(rows[:, :3]), features, index)
 
     def scene(self, scene: Scene, rng: np.random.Generator) -> Sample:
