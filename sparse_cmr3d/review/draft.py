@@ -99,11 +99,12 @@ class Draft:
 
     def _keys(self, new: Labelled, old: Labelled | None, old_box: np.ndarray) -> dict[str, Any]:
         """Numbers that changed are rounded to 0.1 mm or finer, and the others stay as they were."""
-        scale = self.frame.box_scales.max()
+        scales = np.r_[np.linalg.norm(self.frame.matrix, axis=0), self.frame.box_scales, 1]
         box = self.frame.boxes_to_file(np.array([new.box]))[0]
-        same = np.abs(box - old_box) * np.r_[[scale] * 6, 1] < 1e-6
-        digits = 4 + math.ceil(math.log10(scale))
-        rounded = np.r_[box[:6].round(digits), round(math.remainder(box[6], math.tau), 5)] + 0.0
+        same = np.abs(box - old_box) * scales < 1e-6
+        box[6] = math.remainder(box[6], math.tau)
+        digits = 4 + np.ceil(np.log10(scales).round(6)).astype(int)
+        rounded = np.array(list(map(round, box.tolist(), digits.tolist()))) + 0.0
         values = np.where(same, old_box, rounded).tolist()
         keys = {} if old and old.label == new.label else {"label": new.label}
         parts = {"center": slice(3), "size": slice(3, 6), "yaw": 6}

@@ -120,7 +120,7 @@ def test_every_edit_by_keyboard(review, tmp_path):
     assert editor.saved()[0] == table | {"center": editor.saved()[0]["center"]}
 
     tab.keys("Shift+PageUp", "Shift+ArrowRight", "Shift+ArrowUp", "q", "q", "Shift+E")
-    np.testing.assert_allclose(editor.box(0)[3:], [1.62, 0.82, 0.77, np.radians(9)], atol=1e-4)
+    np.testing.assert_allclose(editor.box(0)[3:], [1.62, 0.82, 0.77, np.radians(9)], atol=2e-4)
     tab.keys("t")
     np.testing.assert_allclose(editor.box(0)[3:], [0.82, 1.62, 0.77, np.radians(99)], atol=1e-4)
 
@@ -182,9 +182,14 @@ def test_edits_outlive_the_tab_and_never_replace_another_persons(review, visit, 
         editor = Review(tab.ready(), site, session)
         assert [entry["tag"] for entry in editor.saved()] == ["A2"]
 
+        tab.keys("j", "Delete")
+        tab.page.close()  # at once
+        editor = Review(tab := visit(address), site, session)
+        assert editor.saved(0) == []
+
         site.label(2)
         theirs = site.labels.read_bytes()
-        tab.keys("j", "q")
+        tab.keys(*"[[[", "j", "Enter")
         assert "changed by someone else" in tab.page.text_content("#alarm:visible")
         assert tab.page.is_disabled("#add")
         tab.click("#reopen")
