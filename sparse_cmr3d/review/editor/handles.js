@@ -41,7 +41,9 @@ export function handlesOf(box, camera) {
     },
   };
   const move = { kind: "move", pixel: middle, drag: (step) => moved(box, camera.levelStep(step)) };
-  return [move, turn, ...[...SIDES, ...ENDS].flatMap(face), ...(camera.plan ? CORNERS.map(corner) : [])];
+  const resizers = [...[...SIDES, ...ENDS].flatMap(face), ...(camera.plan ? CORNERS.map(corner) : [])];
+  // The middle of a flat or distant box is left free to move it by.
+  return [move, turn, ...resizers.filter(({ pixel }) => Math.hypot(...add(pixel, middle, -1)) > 7)];
 }
 
 /** The nearest handle within reach of a pixel. */
