@@ -15,7 +15,7 @@ from sparse_cmr3d.reports.views import FROM_ABOVE, Area, View
 from sparse_cmr3d.reports.walls import strokes
 from sparse_cmr3d.scans.building import Building
 from sparse_cmr3d.scans.rooms import FloorPlan, without_specks
-from sparse_cmr3d.structures.boxes import corners
+from sparse_cmr3d.structures.boxes import corners, turned
 from sparse_cmr3d.structures.detections import Detections
 
 MARGIN, HEADER, LEGEND_WIDTH, LEGEND_ROW = 40, 110, 250, 26  # pixels
@@ -23,6 +23,7 @@ SCALE, LONGEST = 85, 6000  # pixels to a metre, as long as the plan fits into th
 FLOORS = ("#f6f1e7", "#eaf1f6", "#edf4ea", "#f6ecec", "#f0edf6")
 WALL = "#3e4c59"
 PLATE = {"facecolor": "white", "linewidth": 0, "alpha": 0.9, "pad": 0.6}
+DOOR_DEPTH = 0.2  # metres of wall, on each side of a door's leaf, that are left open
 LETTERS = 7.5  # points, for the objects
 
 
@@ -47,7 +48,7 @@ def draw_plan(inventory: Inventory, building: Building, storey: int, title: str)
     right, top = figure.bbox.size
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, right), ylim=(0, top))
     axes.set_axis_off()
-    _draw_building(axes, view, plan)
+    _draw_building(axes, view, _without_doors(plan, found))
     _draw_objects(axes, view, found)
     _label_objects(view, found, inventory.ids[own], _label_rooms(view, plan, found))
     view.draw_ruler()
@@ -63,6 +64,18 @@ def draw_plan(inventory: Inventory, building: Building, storey: int, title: str)
     write(figure, MARGIN, top - 74, "  ·  ".join(facts), 11, color=MUTED)
     _rule(axes, MARGIN, right - MARGIN, top - HEADER + 12)
     return figure
+
+
+def _without_doors(plan: FloorPlan, found: Detections) -> FloorPlan:
+    """A door's leaf, open or shut, is tall enough to have passed for a wall."""
+    cells = plan.raster.positions(plan.walls)
+    cells, is_wall = np.c_[cells, np.zeros(len(cells))], np.ones(len(cells), bool)
+    for box in found.boxes[np.array(found.classes)[found.labels] == "door"]:
+        offsets = np.abs(turned(cells - box[:3], -box[6])[:, :2])
+        is_wall &= (offsets > np.maximum(box[3:5] / 2, DOOR_DEPTH)).any(1)
+    walls = plan.walls.copy()
+    walls[plan.walls] = is_wall
+    return plan._replace(walls=walls)
 
 
 def _draw_building(axes: Axes, view: View, plan: FloorPlan) -> None:
@@ -151,8 +164,8 @@ def _label_objects(view: View, found: Detections, ids: np.ndarray, taken: np.nda
         middle, reach = outlines[row].mean(0), np.ptp(outlines[row], axis=0) / 2
         half = np.array([0.32 * len(number) + 0.1, 0.55]) * em
         named = np.maximum(half, (0.28 * len(name) * em, 1.1 * em))
-        options = [(middle, named, [name, number])] * bool((named < reach).all())
-        options += [(middle, half, [number])] * bool(reach.min() > 0.5 * em)
+        options = [(middle, named, [name, number])] * _fits(named / view.scale, found.boxes[row])
+        options += [(middle, half, [number])] * bool(found.boxes[row, 3:5].min() * view.scale > em)
         # Beside a thin object, rather than on it.
         sides = np.eye(2)[np.argsort(reach)] * (reach + half + 3)
         options += [(middle + way * side, half, [number]) for side in sides for way in (1, -1)]
@@ -164,6 +177,12 @@ def _label_objects(view: View, found: Detections, ids: np.ndarray, taken: np.nda
                     y = spot[1] + ((len(lines) - 1) / 2 - place) * 1.1 * em
                     write(view.figure, spot[0], y, line, LETTERS, **style)
                 break
+
+
+def _fits(half: np.ndarray, box: np.ndarray) -> bool:
+    """Whether level text of a (2,) half size lies within a (7,) box, but for its very corners."""
+    ends = turned(np.array([[*half, 0]] * 2) * [[1, 0.5, 0], [1, -0.5, 0]], -box[6])
+    return bool((np.abs(ends[:, :2]) < box[3:5] / 2).all() and half[1] < box[3:5].min() / 2)
 
 
 def _legend(figure: Figure, axes: Axes, found: Detections, left: float, top: float) -> None:
