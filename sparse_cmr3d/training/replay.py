@@ -47,6 +47,9 @@ class Replay(Scenes):
             f"{self.room_count:,} simulated rooms an epoch. "
             f"Classes kept: {len(kept)}; added: {', '.join(added) or 'none'}"
         )
+        taught = {self.classes[label] for each in self.completed for label in each.labels}
+        if untaught := [name for name in added if name not in taught]:
+            self.description += f". No training scene has: {', '.join(untaught)}"
 
     def __len__(self) -> int:
         return self.own_count + self.room_count

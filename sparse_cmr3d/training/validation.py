@@ -1,5 +1,6 @@
 """Scoring a run's model: before it is fine-tuned, as it learns, and at the end."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ from sparse_cmr3d.training.summary import Metrics, side_by_side
 
 THRESHOLD_SCENES = 200  # training scenes on which a threshold is picked, at most
 ENOUGH = 8  # held-out scenes, for them alone to choose the best weights
-CLEAR = 1.0  # points of `merit` that count as a gain
+CLEAR = 1.0  # points of `merit` that count as a difference
 
 
 class Scorer:
@@ -98,15 +99,18 @@ class Validation:
 
     def _keep_if_best(self, step: int, held_out: Evaluation) -> None:
         """One or two scans would choose by chance, so training scans make up their number."""
-        model, count = self.state.model, len(self.held_out)
-        total = count * merit(held_out.metrics)
+        model, best, count = self.state.model, self.state.best, len(self.held_out)
+        value = merit(held_out.metrics)
         if count < ENOUGH:
             others = self.training.spread(ENOUGH - count)
-            total += len(others) * merit(self.score(model, others).metrics)
-        if not self.state.best or total > self.state.best["merit"]:
+            total = count * value + len(others) * merit(self.score(model, others).metrics)
+            value = total / (count + len(others))
+        highest = best["merit"] if best else -math.inf
+        # Of trained weights that are as good, the later have settled more.
+        if value > highest - (CLEAR if best and best["step"] else 0):
             weights = {k: v.to("cpu", copy=True) for k, v in model.network.state_dict().items()}
             kept = {"header": model.header(), "weights": weights}
-            self.state.best = {"step": step, "merit": total, **kept}
+            self.state.best = {"step": step, "merit": max(value, highest), **kept}
 
 
 def merit(metrics: Metrics) -> float:
@@ -127,6 +131,8 @@ def before_and_after(metrics: Metrics) -> RenderableType:
     gain = merit(metrics) - merit(before["held_out"])
     if metrics["step"] == 0:
         verdict = "Nothing was gained: no later weights were better, so the starting ones are kept."
+    elif metrics["F1"] is None:
+        verdict = f"No gain can be shown: there is no labelled object in the {scenes} above."
     elif gain >= CLEAR:
         verdict = f"Gained {gain:.1f} points, the mean of both mAPs and F1, on the {scenes} above."
     else:

@@ -19,6 +19,7 @@ from sparse_cmr3d.training.finetune import faster_for_new_weights
 from sparse_cmr3d.training.replay import Replay
 from sparse_cmr3d.training.run import Run
 from sparse_cmr3d.training.train import build_batches, build_step, new_model
+from sparse_cmr3d.training.validation import before_and_after
 
 DENSE = "experiment=quickstart", "model=dense", "input.voxel=0.08", "model.proposals=32"
 BRIEF = "finetune.scenes=4 train.epochs=2 finetune.rooms.val_rooms=1 +finetune.rooms.points=2000"
@@ -74,6 +75,19 @@ def test_the_best_weights_are_kept_through_a_resume(command, tmp_path, monkeypat
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert (metrics["step"], Run(tmp_path / "run").load().step) == (1, 2)
     assert metrics["before"]["held_out"]["mAP@0.25"] == 0
+
+
+def test_scans_without_objects_are_not_passed_off_as_evidence(command, tmp_path, capsys):
+    for part, name in (("train", "a"), ("val", "b")):
+        (tmp_path / "scans" / part).mkdir()
+        for path in tmp_path.glob(f"scans/{name}.*"):
+            path.rename(tmp_path / "scans" / part / path.name)
+    (tmp_path / "scans/train/a.json").write_text('{"up": "z", "units": "m", "objects": []}')
+    assert run_tool("train", [*command, *BRIEF.split(), "out=run", "train.epochs=0"]) == 0
+    assert "No training scene has: pallet" in capsys.readouterr().out
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    *_, verdict = before_and_after(metrics | {"step": 1, "F1": None}).renderables
+    assert "no labelled object" in verdict.plain
 
 
 def test_ones_own_classes_alone(command):
