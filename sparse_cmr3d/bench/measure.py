@@ -1,6 +1,5 @@
 """Clocks, memory gauges, and the record of the machine."""
 
-import ctypes
 import gc
 import os
 import platform
@@ -15,6 +14,7 @@ import numpy as np
 import torch
 
 from sparse_cmr3d.runtime.devices import synchronize
+from sparse_cmr3d.runtime.memory import release_freed_memory
 
 K = TypeVar("K", bound=Hashable)
 Job = Callable[[], list[float]]  # takes a turn, and returns the seconds of each thing that it did
@@ -63,7 +63,7 @@ def peak_megabytes(work: Callable[[], object], device: torch.device) -> float | 
     reset = Path("/proc/self/clear_refs")
     if device.type != "cpu" or platform.libc_ver()[0] != "glibc" or not os.access(reset, os.W_OK):
         return None
-    ctypes.CDLL(None).malloc_trim(0)  # or the pages that earlier work freed would come for nothing
+    release_freed_memory()  # or the pages that earlier work freed would come for nothing
     reset.write_text("5")  # the peak starts again from the present size
     before = _peak_resident()
     work()

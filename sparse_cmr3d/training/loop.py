@@ -14,11 +14,13 @@ from sparse_cmr3d.data.batch import Batches
 from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.runtime.distributed import gather
+from sparse_cmr3d.runtime.memory import release_freed_memory
 from sparse_cmr3d.training.monitor import Monitor
 from sparse_cmr3d.training.schedule import Budget, Schedule
 from sparse_cmr3d.training.step import Step
 
 GPU_STEPS_BETWEEN_LOOKS = 20  # looking at a loss makes the host wait for the device
+STEPS_BETWEEN_RELEASES = 100  # of memory, which batches of varying length would fragment
 LEAST_SECONDS_BETWEEN_SAVES = 10  # or short epochs would be spent on saving
 
 
@@ -54,6 +56,8 @@ class Loop:
                 rate, momentum = self.schedule(epoch, budget.share(done))
                 unseen.append((names, self.step(batch, rate, momentum)))
                 done += 1
+                if done % STEPS_BETWEEN_RELEASES == 0:
+                    release_freed_memory()
                 epoch_ends = done % per_epoch == 0
                 if on_gpu and done % GPU_STEPS_BETWEEN_LOOKS and not epoch_ends and done in steps:
                     continue
