@@ -41,7 +41,7 @@ def network_input(preprocess: Preprocess, rows: Tensor) -> tuple[Tensor, Tensor]
         known = rows[:, 6:] > 0
         colors = rows[:, 3:6] / rows[:, 6:].clamp(min=1e-30)
         mean = colors.sum(0) / known.sum().clamp(min=1) if preprocess.relative_color else 0.5
-        features = torch.cat([features, (colors - mean) * known], 1)
+        features = torch.cat([features, (colors - mean) * known * preprocess.color_gain], 1)
     return rows[:, :3], features
 
 

@@ -2,7 +2,7 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -148,7 +148,10 @@ def test_the_traceable_input_is_that_of_preprocess(voxel, colors, count):
     rows = np.random.default_rng(0).uniform(-1, 1, (count, 6)).astype(np.float32)
     rows[:, 3:] = np.nan if "given" in colors else 127 + 127 * rows[:, 3:]
     color = colors != "none taken"
-    preprocess = Preprocess(1000, color, voxel=voxel, relative_color="relative" in colors)
+    settings = {"points": 1000, "color": color, "floor_percentile": 3, "voxel": voxel}
+    settings |= {"relative_color": "relative" in colors, "color_gain": 2.5}
+    preprocess = Preprocess(**settings)
+    assert asdict(preprocess) == settings  # a new setting must be mirrored, and tried here
     rows = rows[:, : 6 if color else 3]
     found = network_input(preprocess, torch.tensor(rows))
     for field, expected in zip(found, sample_of(preprocess, rows), strict=False):
