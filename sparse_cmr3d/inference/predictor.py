@@ -70,8 +70,9 @@ class Predictor:
 
     def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> Output:
         with autocast(self.device, self.precision):
-            output = self.network.head.merge_views(self.network(points, features, geometry))
-            return self.network.predictions(output), self.network.head.votes(output)
+            output = self.network(points, features, geometry)
+        output = self.network.head.merge_views(output)
+        return self.network.predictions(output), self.network.head.votes(output)
 
 
 def without_repeats(points: Tensor, lengths: Sequence[int]) -> Tensor:

@@ -103,3 +103,13 @@ def test_with_mirror_a_mirrored_scene_gives_the_mirrored_boxes():
     torch.testing.assert_close(
         encode(best) * torch.tensor(MIRRORED), encode(other), atol=1e-2, rtol=0
     )
+
+
+def test_in_bfloat16_boxes_far_from_the_origin_keep_their_places():
+    model, _, batches = parts(Blocks((3, 2)), "model=dense", "backbone=sparse")
+    model.network.head.classes.bias.data.zero_()
+    points, features = (field[0].numpy() for field in batches(0)[1][:2])
+    samples = [Sample(points + np.float32([640, 0, 0]), features, points[:, 0])]
+    found = Predictor(model, "cpu", "bf16")(samples)[1][-1]
+    # There, bfloat16 has steps of 4 m.
+    assert found.boxes.dtype == torch.float32 and (found.boxes[..., 0] % 4).all()
