@@ -99,7 +99,7 @@ def sample_model(archive: ZipFile, model: Model) -> dict[str, np.ndarray]:
     try:
         import trimesh
     except ModuleNotFoundError:
-        raise InputError("reading meshes needs trimesh: pip install 'sparse-cmr3d[mesh]'") from None
+        raise InputError("reading meshes needs trimesh: pip install 'trimesh>=4.6'") from None
 
     # Materials, textures and normals are of no use here, and are most of the time to load a model.
     lines = re.findall(rb"^[vf] .*", archive.read(model.file), re.MULTILINE)

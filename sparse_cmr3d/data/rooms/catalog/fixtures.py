@@ -64,13 +64,16 @@ def window(rng: Rng, width: float, height: float) -> Shape:
         shape.box(0, -0.01, height, width + 2 * bar, 0.025, bar)
     lost = rng.skewed(0, 0.7)
     panes = max(1, round(width / rng(0.5, 1.3)))
+    if rng.chance(0.3):  # heavy mullions
+        for i in range(1, panes):
+            shape.box((i / panes - 0.5) * width, 0.6 * recess, 0, 2 * bar, 0.8 * recess, height)
     for i in range(panes + 1):
         shape.box(
             (i / panes - 0.5) * (width - bar), recess, 0, bar, rng(0.05, 0.12), height, frail=lost
         )
     for z in (0, height - bar, *rng.pick((), (height * rng(0.3, 0.7),))):
         shape.box(0, recess, z, width, 0.06, bar, frail=lost)
-    glass = rng.pick(1.2, rng(0.55, 0.85), rng(0.2, 0.7))
+    glass = rng.pick(1.2, rng(0.55, 0.85), rng(0.2, 0.7), rng(0, 0.4))
     shape.box(
         0,
         recess + 0.03,
@@ -114,11 +117,11 @@ def _panel(label: str | None, width: float, depth: float, height: float, frail: 
     return shape.slab(0, height, faces=ALL_FACES - BACK, frail=frail)
 
 
-def _frame(shape: Shape, bar: float, material: Material) -> Shape:
+def _frame(shape: Shape, bar: float, material: Material, depth: float = 0.02) -> Shape:
     width, height, y = shape.width, shape.height, -shape.depth / 2
-    shape.pair((width - bar) / 2, y, 0, bar, 0.02, height, material=material)
+    shape.pair((width - bar) / 2, y, 0, bar, depth, height, material=material)
     for z in (0, height - bar):
-        shape.box(0, y, z, width, 0.02, bar, material=material)
+        shape.box(0, y, z, width, depth, bar, material=material)
     return shape
 
 
@@ -126,12 +129,12 @@ def picture(rng: Rng, width: float | None = None) -> Shape:
     """A framed print, a canvas, or a poster that lies flat on the wall."""
     width = width or rng.skewed(0.32, 1.4)
     height = min(max(width * rng(0.6, 1.5), 0.22), 1.15)
-    if rng.chance(0.17):
+    if rng.chance(0.22):
         return _panel("picture", width, 0.004, height)
-    shape = _panel("picture", width, rng.skewed(0.015, 0.06), height, rng.skewed(0, 0.25))
+    shape = _panel("picture", width, rng.skewed(0.008, 0.055), height, rng.skewed(0, 0.25))
     if rng.chance(0.65):
         frame = rng.pick(Material.BLACK, Material.BLACK, Material.CASEWORK, Material.WHITE)
-        _frame(shape, rng(0.03, 0.07), frame)
+        _frame(shape, rng(0.03, 0.07), frame, rng(0.003, 0.02))
         if frame != Material.WHITE and rng.chance(0.4):  # a print on white paper
             shape.parts[1] = shape.parts[1]._replace(material=Material.PRINT)
     return shape

@@ -113,7 +113,7 @@ def pot_plant(rng: Rng) -> Shape:
 
 def trash_can(rng: Rng) -> Shape:
     height = rng.pick(rng(0.26, 0.42), rng(0.3, 0.55), rng(0.5, 0.95))
-    width, oval = height * rng(0.35, 0.65) + 0.13, rng.pick(1, rng(0.1, 0.5))
+    width, oval = min(height * rng(0.35, 0.65) + 0.13, 0.6), rng.pick(1, rng(0.1, 0.5))
     shape = Shape("bin", width, width * (1 if oval == 1 else rng(0.6, 1)), height)
     taper = rng(0.72, 1)
     if rng.chance(0.3):

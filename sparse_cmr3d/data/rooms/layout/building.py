@@ -144,8 +144,8 @@ def windows(space: Space, curtains: float) -> None:
     width = min(rng.skewed(0.6, 4.2), space.length(side) - 0.4)
     if space.area > 12 and rng.chance(0.18):
         width = (space.length(side) - 0.3) * rng(0.7, 1)
-    elif rng.chance(0.07):
-        sill = rng(1.3, 1.7)
+    elif rng.chance(0.14):
+        sill, width = rng(1.2, 1.7), min(width, rng(0.55, 1.8))
     height = min(rng(0.5, 2.0), room.height - sill - 0.12)
     shape, draped = room.vary(fixtures.window(rng, width, height), True), rng.chance(curtains)
     heated = sill > 0.6 and rng.chance(0.4)
@@ -173,12 +173,12 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     """Hang curtains at a window. Returns whether they hide it."""
     room, rng = space.room, space.rng
     low = rng.pick(0.04, 0.1, max(sill - 0.15, 0.04))
-    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.2, 0.9)
+    height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.3, 1.1)
     if low < 0.2 and rng.chance(0.25):  # from a track on the ceiling
         height = room.height - 0.03 - low
-    shut = rng.chance(0.55)
-    panel = span if shut else span * rng(0.22, 0.45)
-    whole, paired = None, rng.chance(0.5)
+    shut = rng.chance(0.6)
+    panel = span if shut else span * rng(0.27, 0.45)
+    whole, paired = None, rng.chance(0.65)
     for side in (0,) if shut else rng.pick((-1, 1), (-1, 1), (1,)):
         curtain = room.vary(fixtures.curtain(rng, "curtain", panel, height), fitted=True)
         place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - rng.skewed(0.02, 0.25), low)

@@ -38,7 +38,7 @@ def bedroom(space: Space) -> None:
         group.workplaces(space, rng.pick(1, 1, 2))
     if rng.chance(0.4):
         group.watching(space)
-    some(space, (furniture.dresser, 0.8), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
+    some(space, (furniture.dresser, 1.1), (furniture.wardrobe, 0.4), (furniture.cabinet, 0.2))
     some(space, (furniture.bookshelf, 0.3), (seating.chair, 0.4), (furniture.shelf, 0.25))
     some(
         space,
@@ -59,7 +59,7 @@ def living_room(space: Space) -> None:
         group.workplaces(space)
     some(space, (furniture.bookshelf, 0.5), (furniture.cabinet, 0.4), (seating.chair, 0.5))
     some(space, (tables.side_table, 0.25), (furniture.shelf, 0.3), (furniture.piano, 0.08))
-    some(space, (seating.ottoman, 0.2), (furniture.wall_unit, 0.15), (furniture.dresser, 0.15))
+    some(space, (seating.ottoman, 0.2), (furniture.wall_unit, 0.15), (furniture.dresser, 0.25))
 
 
 def lounge(space: Space) -> None:
@@ -170,7 +170,7 @@ def hallway(space: Space) -> None:
 
 def utility_room(space: Space) -> None:
     rng = space.rng
-    if rng.chance(0.5):
+    if rng.chance(0.6):
         row(space, household.washer, 5)
     else:
         some(space, (clutter.copier, 1.2), (furniture.file_cabinet, 0.4))

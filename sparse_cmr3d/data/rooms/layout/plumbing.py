@@ -27,7 +27,7 @@ class _Run:
         units = furniture.base_units(rng, width, depth - 0.04, self.top - 0.04)
         self._put("base", units, pose.at(y=0.02))
         worktop, surface = fixtures.worktop(rng, width, depth), pose.at(z=self.top)
-        if width < 0.9 and rng.chance(0.6):
+        if width < 0.9 and rng.chance(0.8):
             room.put(replace(worktop, label=None), surface)
         else:
             self._put("worktop", room.vary(worktop, fitted=True), surface)
@@ -45,10 +45,24 @@ class _Run:
         height = min(self.upper + self.rise, self.room.height) - z
         if self.has_cupboards and height > 0.2:
             units = furniture.carcass(self.rng, "cabinet", width, self.depth - 0.3, height)
+            if width > 1.2 and height > 0.6 and self.rng.chance(0.4):
+                units = self._stepped(units)
             self._put("cupboards", units, pose.at(y=0.15, z=z))
             if self.boxed_in and (gap := self.room.height - z - height) > 0.05:
                 soffit = Shape(None, width, units.depth + 0.06, gap).slab(z + height, gap)
                 self.room.put(soffit.made_of(Material.WALL), pose.at(y=0.12))
+
+    def _stepped(self, units: Shape) -> Shape:
+        """Shorter at one end: over a sink, or over a shelf for the microwave."""
+        rng, width, height = self.rng, units.width, units.height
+        short, rise, side = rng(0.55, 0.6 * width), rng(0.3, height - 0.25), rng.pick(-1, 1)
+        shape, x = Shape("cabinet", width, units.depth, height), side * (width - short) / 2
+        shape.box(-side * short / 2, 0, 0, width - short, units.depth, height)
+        shape.box(x, 0, rise, short, units.depth, height - rise)
+        if rng.chance(0.5):
+            shape.box(x, -0.06, 0, short, units.depth + 0.12, 0.03)
+            shape.box(x, -0.03, 0.03, 0.48, 0.36, 0.26, material=Material.APPLIANCE)
+        return shape
 
     def dishwasher(self, pose: Pose) -> None:
         front = Shape(None, 0.6, self.depth, self.top).slab(0.05, self.top - 0.09)
@@ -63,7 +77,7 @@ class _Run:
             pose.at(y=self.depth / 2 - 0.23, z=self.upper + self.rng(-0.02, 0.1)),
         )
         self.joined.pop("base", None)
-        if self.rng.chance(0.5):
+        if self.rng.chance(0.35):
             self.joined.pop("worktop", None)
 
 
@@ -78,7 +92,7 @@ def _lean_over(space: Space, basin: Shape, pose: Pose) -> None:
 def kitchen_run(space: Space, sink: bool = True, appliances: bool = True) -> None:
     """Units along a wall, from a refrigerator past a stove, and perhaps round the corner."""
     room, rng, run = space.room, space.rng, _Run(space)
-    length = min(rng(1.5, 4.2), max(space.width, space.depth))
+    length = min(rng(1.9, 4.6), max(space.width, space.depth))
     while not (pose := space.by_wall(length, run.depth, 2.2, clear=0.7)):
         if (length := length - 0.45) < 0.9:
             return

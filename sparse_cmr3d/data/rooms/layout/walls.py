@@ -79,6 +79,17 @@ def gap(space: Space) -> None:
         space.room.put(ragged, pose.at(y=0.02))
 
 
+def bulge(space: Space) -> None:
+    """A piece of wall that came out a little before or behind the rest."""
+    rng = space.rng
+    width, z, height = rng.skewed(0.3, 1.5), rng(0.7, 1.9), rng.skewed(0.3, 1.1)
+    if pose := space.by_wall(width, 0.04, height, z):
+        piece = Shape(None, width, 0.002, height).hide_wall()
+        style = {"bend": rng.around(0.03), "lean": rng.around(0.04), "soft": rng(0, 0.05)}
+        piece.box(0, rng(-0.04, 0.015), 0, width, 0.002, height, faces=FRONT, **style)
+        space.room.put(piece.made_of(Material.WALL), pose.at(y=0.02))
+
+
 def gallery(space: Space) -> None:
     """Pictures of one size and frame, in a row or a grid."""
     room, rng = space.room, space.rng
@@ -95,14 +106,19 @@ def gallery(space: Space) -> None:
 
 def roughen(space: Space) -> None:
     rng = space.rng
-    for change, mean in ((niche, 0.3), (panelling, 0.65), (gap, 0.4 * space.room.mess)):
+    for change, mean in (
+        (niche, 0.3),
+        (panelling, 0.65),
+        (bulge, 1.2),
+        (gap, 0.4 * space.room.mess),
+    ):
         for _ in range(rng.count(mean)):
             change(space)
 
 
 def decorate(space: Space, home: bool) -> None:
     rng, mess, size = space.rng, space.room.mess, space.area**0.5 / 4
-    if rng.chance(size * (0.22 if home else 0.06)):
+    if rng.chance(size * (0.28 if home else 0.08)):
         gallery(space)
     for make, mean, low, high in (
         (fixtures.whiteboard, 0.03 if home else 0.6, 0.8, 1.05),

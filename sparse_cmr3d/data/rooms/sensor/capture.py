@@ -17,6 +17,8 @@ STATIONS = {"laser": laser_scan, "frame": depth_frame}
 # To get a box, an object must show this many points and square metres, and this share of itself.
 FEWEST_POINTS = 5  # evaluation drops a detection that holds fewer
 LEAST_AREA, LEAST_SHARE = 0.035, 0.05
+# A sliver of one of these is like any ragged edge of a wall, so they must show more.
+LEAST_SHARES = {"picture": 0.25, "window": 0.12, "door": 0.12}
 # Far from a station nobody could name it with fewer points than this, in all and a square metre.
 FEWEST_FROM_STATION, SPARSEST = 20, 70
 
@@ -54,9 +56,10 @@ def capture(room: Room, sensor: str, points: int, exact: bool, damage: float) ->
         np.bincount(item + 1, minlength=items + 1)[1:],
         np.bincount(part_item, seen, items),
     )
+    shares = np.array([LEAST_SHARES.get(i.label or "", LEAST_SHARE) for i in room.items])
     enough = counts >= np.maximum(fewest, sparsest * areas)
     return Capture(
-        cloud.points, colors, item, enough & (areas > np.maximum(LEAST_AREA, LEAST_SHARE * whole))
+        cloud.points, colors, item, enough & (areas > np.maximum(LEAST_AREA, shares * whole))
     )
 
 
