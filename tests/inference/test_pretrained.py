@@ -1,4 +1,7 @@
+import math
+
 import numpy as np
+import pytest
 from scan_support import save_ply
 
 from sparse_cmr3d import Detector, box_iou
@@ -9,8 +12,8 @@ from sparse_cmr3d.model_file import PRETRAINED
 
 
 def test_the_built_in_model_finds_most_of_an_unseen_rooms_furniture(tmp_path):
-    assert PRETRAINED.stat().st_size <= 16_000_000
-    rooms, detector = Rooms("val"), Detector.pretrained("cpu")
+    assert PRETRAINED.stat().st_size <= 25_000_000
+    rooms, detector = Rooms("val", classes="all", oriented=True), Detector.pretrained("cpu")
     assert detector.classes == rooms.classes
     scene = next(scene for scene in map(rooms.__getitem__, range(20)) if len(scene.boxes) >= 10)
 
@@ -26,3 +29,42 @@ def test_the_built_in_model_finds_most_of_an_unseen_rooms_furniture(tmp_path):
     record = read_record(tmp_path / "out/room.json")
     assert record.content["counts"] == found.counts()
     np.testing.assert_allclose(record.boxes, found.boxes, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def rooms():
+    """Each scene, what was found in it, and the (found, true) pairs."""
+    detector, results = Detector.pretrained("cpu"), []
+    for scene in Rooms("val", val_rooms=12, classes="all", oriented=True):
+        found = detector(np.c_[scene.points, scene.colors], up="z", units="m")
+        same = found.labels[:, None] == scene.labels
+        results.append(
+            (scene, found, np.argwhere(same & (box_iou(found.boxes, scene.boxes) > 0.25)))
+        )
+    return results
+
+
+def test_seats_and_beds_face_the_way_that_they_do(rooms):
+    errors = [
+        abs(math.remainder(found.boxes[ours, 6] - scene.boxes[true, 6], math.tau))
+        for scene, found, pairs in rooms
+        for ours, true in pairs
+        if found[ours].label in ("chair", "sofa", "bed", "toilet")
+    ]
+    assert len(errors) > 20 and np.mean(np.degrees(errors) < 15) > 0.8
+
+
+def test_an_objects_points_are_mostly_its_own(rooms):
+    masks = [
+        (found.instances == ours, scene.instances == true)
+        for scene, found, pairs in rooms
+        for ours, true in pairs
+    ]
+    assert np.mean([(a & b).sum() / (a | b).sum() for a, b in masks]) > 0.7
+
+
+def test_the_order_of_the_points_and_a_mirror_change_no_count(rooms):
+    detector = Detector.pretrained("cpu")
+    for scene, found, _ in rooms[:4]:
+        changed = np.c_[scene.points * [-1, 1, 1], scene.colors][::-1]
+        assert detector(changed, up="z", units="m").counts() == found.counts()
