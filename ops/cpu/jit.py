@@ -10,7 +10,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 # A division by zero gives inf or NaN: checking for it would keep loops from being vectorised.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -4,7 +4,6 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from sparse_cmr3d import build_model, ops
-from sparse_cmr3d.ops.sparse_conv import sparse_conv
 from sparse_cmr3d.ops.voxels import neighbor_map, voxelize
 
 SMALL = {
@@ -82,12 +81,13 @@ def test_a_built_model_exports_with_our_operators_for_any_number_of_points(backb
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
-def test_a_compiled_sparse_convolution_has_the_same_gradients():
-    x = Inputs()
-    inputs = x.rows.requires_grad_(), torch.rand(27, 3, 5, requires_grad=True)
-    compiled = torch.compile(sparse_conv, backend="aot_eager", fullgraph=True)
-    losses = (run(*inputs, x.table).square().sum() for run in (compiled, sparse_conv))
-    torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in losses))
+def test_a_compiled_model_trains_as_the_plain_one_does():
+    network, inputs = small_network("sparse", "dense").train(), scans(300)
+    compiled = torch.compile(network, backend="aot_eager", fullgraph=True)
+    losses = (run(*inputs).segmentation.classes.square().mean() for run in (compiled, network))
+    weights = [*network.backbone.parameters()]
+    gradients = (torch.autograd.grad(loss, weights) for loss in losses)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
 CALLS = {
