@@ -11,19 +11,10 @@ from sparse_cmr3d.io.labels import read_record
 from sparse_cmr3d.model_file import PRETRAINED
 
 
-def test_the_built_in_model_finds_most_of_an_unseen_rooms_furniture(tmp_path):
+def test_the_command_and_the_call_find_the_same(tmp_path):
     assert PRETRAINED.stat().st_size <= 25_000_000
-    rooms, detector = Rooms("val", classes="all", oriented=True), Detector.pretrained("cpu")
-    assert detector.classes == rooms.classes
-    scene = next(scene for scene in map(rooms.__getitem__, range(20)) if len(scene.boxes) >= 10)
-
-    found = detector(scene.points)
-    right = (box_iou(found.boxes, scene.boxes.astype(float)) > 0.25) & (
-        found.labels[:, None] == scene.labels
-    )
-    assert right.any(0).mean() > 0.6, "objects are missed"
-    assert right.any(1).mean() > 0.6, "objects are invented"
-
+    scene = Rooms("val")[0]
+    found = Detector.pretrained("cpu")(scene.points)
     scan = save_ply(tmp_path / "room.ply", scene.points)
     assert run_tool("detect", [str(scan), "--out", str(tmp_path / "out"), "--device", "cpu"]) == 0
     record = read_record(tmp_path / "out/room.json")
@@ -42,6 +33,11 @@ def rooms():
             (scene, found, np.argwhere(same & (box_iou(found.boxes, scene.boxes) > 0.25)))
         )
     return results
+
+
+def test_most_of_the_furniture_of_unseen_rooms_is_found_and_little_else(rooms):
+    right, listed, true = np.sum([(len(p), len(f), len(s.boxes)) for s, f, p in rooms], 0)
+    assert right > 0.6 * true and right > 0.75 * listed
 
 
 def test_seats_and_beds_face_the_way_that_they_do(rooms):

@@ -27,7 +27,7 @@ def kept(protocol, rows=ROWS):
     points = torch.tensor(POINTS)[:, None] * torch.tensor([1, 0, 0])
     prediction = Prediction(boxes[None], objectness[None], scores[None])
     (found,) = suppress(prediction, points[None], ("chair", "table"), protocol)
-    assert found.scores == pytest.approx(0.8 * found.objectness)
+    assert found.class_scores.max(1) == pytest.approx(0.8 * found.objectness)
     return [round(float(x), 1) for x in found.boxes[:, 0]]
 
 
