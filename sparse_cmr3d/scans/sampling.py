@@ -100,11 +100,6 @@ def surface(scan: Scan, samples: np.ndarray) -> Iterator[tuple[np.ndarray, np.nd
         yield np.einsum("nk,nkc->nc", weights, scan.points[corners]), colors
 
 
-def sample_faces(scan: Scan, spacing: float) -> Scan:
-    parts = surface(scan, face_areas(scan, np.eye(3)) / spacing**2)
-    return Scan(np.vstack([points for points, _ in parts]))
-
-
 def scramble(keys: np.ndarray) -> np.ndarray:
     """64-bit values -> uint64 hashes, one to one (SplitMix64's output function)."""
     keys = keys.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

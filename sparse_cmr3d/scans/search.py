@@ -12,6 +12,7 @@ from sparse_cmr3d.scans.priors import NO_BUILDING, Prior
 from sparse_cmr3d.structures.frame import FREE, Units, metres
 
 SURE = 4.0  # log odds at which a usual reading is taken with no look at the others
+LIKELY, UNRIVALLED = 2.0, 0.95  # the log odds and the chance at which no other scale is tried
 THICKNESS = 0.6, 25.0  # metres: from the lowest part of a room to a tall building
 STEP = 0.02  # between the logs of the scales that are scored
 CLOSE = 0.3  # readings whose log scales differ by less are much the same
@@ -41,8 +42,19 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
                 return [Reading(hypothesis.vertical, units)]
 
     hypotheses.clear()
-    for rung in [scale] if prior.has_scale else _ladder(cloud, scale):
+    _try(hypotheses, cloud, scale, prior.ups)
+    best, reading = _rank(hypotheses, prior)[0]
+    fits = reading.units == units and best.trials[-1].log_odds(np.log(scale)) > LIKELY
+    if fits and reading.chance > UNRIVALLED and prior.units != FREE:
+        return [reading]
+    for rung in [] if prior.has_scale else _ladder(cloud, scale):
         _try(hypotheses, cloud, rung, prior.ups)
+    _look_closer(hypotheses, cloud, prior)
+    return [reading for _, reading in _rank(hypotheses, prior)]
+
+
+def _look_closer(hypotheses: list[Hypothesis], cloud: Cloud, prior: Prior) -> None:
+    """Judge the best few readings from more views, each at its own scale."""
     looked: list[tuple[Hypothesis, float]] = []
     for _ in range(2 * CONTENDERS):
         ranked = _rank(hypotheses, prior)
@@ -62,13 +74,12 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
         hypothesis, at = waiting[0]
         views = VIEWS * (2 if ranked[0][1].is_estimated else 1)
         hypothesis.add(Stand.along_walls(cloud, at, hypothesis.vertical), views)
-    return [reading for _, reading in _rank(hypotheses, prior)]
 
 
 def _ladder(cloud: Cloud, usual: float) -> list[float]:
-    """The usual scale, and its doubles and halves at which the scan could be a building."""
+    """The doubles and halves of the usual scale at which the scan could be a building."""
     low, high = np.log2(np.divide(THICKNESS, cloud.thickness * usual))
-    return [usual * 2.0**power for power in sorted({0, *range(round(low), round(high))})]
+    return [usual * 2.0**power for power in range(round(low), round(high)) if power]
 
 
 def _try(

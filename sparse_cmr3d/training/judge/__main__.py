@@ -1,4 +1,4 @@
-"""Train the judge on simulated rooms. The defaults made the file that ships."""
+"""Train the judge on simulated rooms. The file that ships had the default sizes."""
 
 from argparse import ArgumentParser
 from functools import partial
@@ -19,9 +19,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser = ArgumentParser("python -m sparse_cmr3d.training.judge", description=__doc__)
     parser.add_argument("out", type=Path, help="a new .safetensors file")
     parser.add_argument("--meshes", help="a folder of furniture for the simulator")
-    parser.add_argument("--rooms", type=int, default=5000)
-    parser.add_argument("--views", type=int, default=220_000)
-    parser.add_argument("--steps", type=int, default=11_000)
+    parser.add_argument("--rooms", type=int, default=3000)
+    parser.add_argument("--views", type=int, default=150_000)
+    parser.add_argument("--steps", type=int, default=8000)
     options = parser.parse_args(arguments)
     if options.out.exists() or not options.out.parent.is_dir():
         parser.error(f"{options.out} must be a new file, in a folder that exists")

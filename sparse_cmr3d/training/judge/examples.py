@@ -32,6 +32,8 @@ def examples(rng: Generator, rooms: Sequence[np.ndarray]) -> Iterator[Example]:
     while True:
         building = awkward_building(rng, rooms) if rng.random() < 0.93 else None
         points = no_building(rng) if building is None else building.points
+        if len(points) < 100:
+            continue
         # The scan is off the origin and askew, as it is to the grid of its patches.
         pose = about_z(rng.choice([0, rng.uniform(0, 7)]))
         shift = rng.random(3)

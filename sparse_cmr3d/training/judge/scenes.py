@@ -11,7 +11,7 @@ from sparse_cmr3d.training.judge import shapes
 from sparse_cmr3d.training.judge.shapes import UP, log_uniform, sheet, waves, with_holes
 
 DENSITY = 320  # of added surfaces, in points to a square metre: about that of the rooms
-MOST_POINTS = 120_000
+FEWEST_POINTS, MOST_POINTS = 700, 120_000
 
 
 class Building(NamedTuple):
@@ -60,7 +60,7 @@ def _narrowed(rng: Generator, points: np.ndarray) -> np.ndarray:
     x, aisle = points[:, 0], rng.uniform(0, 1.2)
     is_floor = points[:, 2] < 0.05
     is_left, is_right = x < low + left + aisle * is_floor, x > high - right
-    if high - low < left + aisle + right or (is_left | is_right).sum() < 1000:
+    if high - low < left + aisle + right or (is_left | is_right).sum() < FEWEST_POINTS:
         return points
     points[is_right, 0] -= high - low - left - aisle - right
     points = points[is_left | is_right]
@@ -103,7 +103,7 @@ def _covered(rng: Generator, points: np.ndarray) -> np.ndarray:
     if rng.random() < 0.4:
         added = len(top) + len(sides)
         keep[:added] &= waves(rng, everything[:added], rng.uniform(1, 4)) > rng.uniform(-1, 0.3)
-    return everything[keep]
+    return everything[keep] if keep.sum() > FEWEST_POINTS else points
 
 
 def _partly_scanned(rng: Generator, points: np.ndarray) -> np.ndarray:
@@ -129,7 +129,7 @@ def _partly_scanned(rng: Generator, points: np.ndarray) -> np.ndarray:
         keep &= np.hypot(x - spot[0], y - spot[1]) < rng.uniform(1.5, 4)
     elif rng.random() < 0.12:
         keep &= _one_frame(rng, points, low, high)
-    points = points[keep] if keep.sum() > 700 else points
+    points = points[keep] if keep.sum() > FEWEST_POINTS else points
     return with_holes(rng, points) if rng.random() < 0.1 and len(points) > 5000 else points
 
 

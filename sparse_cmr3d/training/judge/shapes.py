@@ -43,7 +43,8 @@ def waves(rng: Generator, points: np.ndarray, length: float) -> np.ndarray:
 
 
 def with_holes(rng: Generator, points: np.ndarray) -> np.ndarray:
-    return points[waves(rng, points, log_uniform(rng, 0.7, 4)) > rng.uniform(-1.3, 0.2)]
+    keep = waves(rng, points, log_uniform(rng, 0.7, 4)) > rng.uniform(-1.3, 0.2)
+    return points[keep] if keep.any() else points
 
 
 def roof_heights(rng: Generator, plan: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
