@@ -34,7 +34,7 @@ from sparse_cmr3d.structures.frame import (
 )
 from sparse_cmr3d.structures.scan import FEWEST_POINTS, Scan
 
-CERTAIN = 0.7  # the chance that a reading needs
+CERTAIN, CERTAIN_IF_USUAL = 0.7, 0.55  # the chance that a reading needs
 POSSIBLE = 0.05  # and that at which a refusal names it
 SPARSE = 2000  # points: in fewer, nothing would be found whatever the flags
 MOST_AREA = 50_000  # square metres of a mesh
@@ -151,7 +151,8 @@ def _choose(readings: list[Reading], prior: Prior, cloud: Cloud, count: int) -> 
         return {flag for flag in differs if differs[flag]}
 
     agreed = sum(reading.chance for reading in readings if not disputed(reading))
-    if agreed >= CERTAIN or (prior.up and prior.units):
+    is_usual = best.units == prior.usual_units and nearest_axis(best.vertical) == prior.usual_ups[0]
+    if agreed >= (CERTAIN_IF_USUAL if is_usual else CERTAIN) or (prior.up and prior.units):
         return best
 
     possible = [reading for reading in readings if reading.chance >= POSSIBLE * is_building]

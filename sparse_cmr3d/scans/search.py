@@ -14,6 +14,7 @@ from sparse_cmr3d.structures.frame import FREE, Units, metres
 SURE = 4.0  # log odds at which a usual reading is taken with no look at the others
 LIKELY, UNRIVALLED = 2.0, 0.95  # the log odds and the chance at which no other scale is tried
 THICKNESS = 0.6, 25.0  # metres: from the lowest part of a room to a tall building
+HALL = 4.5  # metres: anything thicker may be a room in feet, which can pass for a bare hall
 STEP = 0.02  # between the logs of the scales that are scored
 CLOSE = 0.3  # readings whose log scales differ by less are much the same
 CONTENDER = 1e-3  # the chance at which a reading earns a closer look
@@ -45,7 +46,8 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
     _try(hypotheses, cloud, scale, prior.ups)
     best, reading = _rank(hypotheses, prior)[0]
     fits = reading.units == units and best.trials[-1].log_odds(np.log(scale)) > LIKELY
-    if fits and reading.chance > UNRIVALLED and prior.units != FREE:
+    could_be_feet = not prior.has_scale and cloud.thickness * scale > HALL
+    if fits and reading.chance > UNRIVALLED and not could_be_feet and prior.units != FREE:
         return [reading]
     for rung in [] if prior.has_scale else _ladder(cloud, scale):
         _try(hypotheses, cloud, rung, prior.ups)
