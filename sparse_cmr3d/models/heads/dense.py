@@ -18,9 +18,10 @@ from sparse_cmr3d.structures.detections import Prediction, Votes
 from sparse_cmr3d.structures.features import Level
 
 PRIOR = 0.01  # of every class at every voxel, at the start of training
-LEAST_LOGIT = -1.7  # of a voxel that has a say: a chance of 3%
+LEAST_LOGIT = -1.1  # of a voxel that has a say: a chance of 10%
 TINY = 1e-20  # a proposal of no voxel still gets a finite box
 SLACK = 0.1  # metres, plus a quarter of a box's side: how far apart two centres may be and agree
+CUTOFF = 2.5  # their distance in that measure, to the fourth power, at which agreement ends
 
 
 class DenseHead(Head):
@@ -116,10 +117,10 @@ class DenseHead(Head):
         chance = (2 * output.classes[voxel]).sigmoid() * real[..., None]
         code = output.code[voxel]
 
-        agreement = _agreement(box_code.decode(code)) * real[..., None]
-        support = agreement @ chance / (self.nearest * output.views)
-        weight = agreement * gather_rows(chance.mT.contiguous(), support.argmax(-1)) + TINY
-        boxes = box_code.decode(weight @ code / weight.sum(-1, keepdim=True))
+        agreement = _agreement(box_code.decode(code))
+        support = agreement @ chance * real[..., None] / (self.nearest * output.views)
+        weight = gather_rows(chance.mT.contiguous(), support.argmax(-1)).mul_(agreement)
+        boxes = box_code.decode(weight @ code / (weight.sum(-1, keepdim=True) + TINY))
         odds = (support / self.midpoint) ** self.steepness
         scores = odds / (1 + odds)
         return [Prediction(boxes, scores.amax(-1), scores)]
@@ -131,12 +132,19 @@ class DenseHead(Head):
 
 
 def _agreement(boxes: Tensor) -> Tensor:
-    """(B, P, 7) -> (B, P, P): 1 where each box's centre is near the other's, falling to 0."""
+    """(B, P, 7) -> (B, P, P): 1 where each box's centre is near the other's, falling to 0.
+
+    A squared distance in one box's measure is a quadratic form in the other's centre, so all of
+    them are one product of two thin matrices.
+    """
     center, size, yaw = boxes.split((3, 3, 1), -1)
+    center = center - center[:, :1]  # or far from the origin, the form's terms would swamp it
     cos, sin, zero = yaw.cos(), yaw.sin(), torch.zeros_like(yaw)
-    rows = (cos, sin, zero), (-sin, cos, zero), (zero, zero, zero + 1)
-    reach = (size / 4 + SLACK).split(1, -1)
-    axes = [torch.cat(row, -1) / length for row, length in zip(rows, reach, strict=True)]
-    x, y, z = (axis @ center.mT - (axis * center).sum(-1, keepdim=True) for axis in axes)
-    squared = x * x + y * y + z * z
-    return (-torch.maximum(squared, squared.mT).clamp(max=5).square()).exp()
+    rows = torch.cat([cos, sin, zero, -sin, cos, zero, zero, zero, zero + 1], -1)
+    axes = rows.unflatten(-1, (3, 3)) / (size[..., None] / 4 + SLACK)
+    to_local = torch.cat([axes, -(axes * center[..., None, :]).sum(-1, keepdim=True)], -1)
+    form = (to_local[..., None] * to_local[..., None, :]).sum(-3).flatten(2)
+    point = functional.pad(center, (0, 1), value=1)
+    products = (point[..., None] * point[..., None, :]).flatten(2)
+    squared = (form @ products.mT).clamp_(min=products @ form.mT)
+    return squared.square_().mul_(-1 / CUTOFF).add_(1).relu_().square_()
