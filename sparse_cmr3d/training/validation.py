@@ -136,10 +136,9 @@ def before_and_after(metrics: Metrics) -> RenderableType:
     elif gain >= CLEAR:
         verdict = f"Gained {gain:.1f} points, the mean of both mAPs and F1, on the {scenes} above."
     else:
-        verdict = (
-            f"Nothing was gained on the {scenes} above ({gain:+.1f} points): "
-            "for scans like those, keep the starting model."
-        )
+        verdict = f"Nothing was gained on the {scenes} above ({gain:+.1f} points)."
     if metrics["scenes"] < ENOUGH:
-        lines.append("So few scenes can differ by several points by chance.")
+        verdict += f" That is too few to judge by: with {ENOUGH} held out, chance matters less."
+    elif metrics["step"] and metrics["F1"] is not None and gain < CLEAR:
+        verdict += " For scans like those, keep the starting model."
     return Group(table, *map(Text, lines), Text(verdict, "bold"))
