@@ -1,6 +1,17 @@
 """Parts of a building that belong to no class: stairs, railings, pipes, ducts and rugs."""
 
-from sparse_cmr3d.data.rooms.catalog.parts import CUT, QUARTER, TOP, Material, Rng, Shape, spread
+import math
+
+from sparse_cmr3d.data.rooms.catalog.parts import (
+    CUT,
+    QUARTER,
+    TOP,
+    Material,
+    Point,
+    Rng,
+    Shape,
+    spread,
+)
 
 
 def stairs(rng: Rng, longest: float, highest: float) -> Shape:
@@ -19,6 +30,33 @@ def stairs(rng: Rng, longest: float, highest: float) -> Shape:
         shape.rod((x, -shape.depth / 2, 0.95), (x, shape.depth / 2, shape.height), 0.055)
         for step, y in list(enumerate(spread(shape.depth, steps)))[::spacing]:
             shape.box(x, y, riser * step, 0.035, 0.035, 1.0)
+    return shape.made_of(rng.pick(Material.METAL, Material.TRIM))
+
+
+def winding_stairs(rng: Rng, highest: float) -> Shape:
+    """Steps that fan out round a newel post, with balusters at either end of each."""
+    inner, width, riser = rng.skewed(0.03, 0.5), rng(0.6, 1.0), rng(0.17, 0.22)
+    middle, outer = inner + width / 2, inner + width
+    turn, start = rng.pick(-1, 1) * rng(0.2, 0.28) / middle, rng.around(math.pi)
+    steps = min(rng.randint(6, 15), int(highest / riser))
+    shape = Shape(None, 2 * outer, 2 * outer, steps * riser + 0.9)
+    body, balusters = rng.pick(0.05, 0.05, riser + 0.05, 9), rng.pick(0, 1, 2, 2)
+
+    def at(radius: float, step: float, above: float) -> Point:
+        angle = start + turn * step
+        return radius * math.cos(angle), radius * math.sin(angle), riser * (step + 1) + above
+
+    for step in range(steps):
+        x, y, top = at(middle, step, 0)
+        size = width, abs(turn) * (middle + outer) / 2, min(body, top)
+        shape.box(x, y, max(top - body, 0), *size, start + turn * step)
+    shape.made_of(rng.pick(Material.FLOOR, Material.CASEWORK, Material.METAL))
+    for radius in rng.pick((outer,), (outer,), (inner, outer)) if balusters else ():
+        for step in range(steps):
+            shape.rod(at(radius, step, 0.9), at(radius, step + 1, 0.9), 0.05)
+            for share in range(balusters):
+                shape.box(*at(radius, step + share / balusters, 0), 0.035, 0.035, 0.9)
+    shape.box(0, 0, 0, 0.12, 0.12, shape.height, oval=1)
     return shape.made_of(rng.pick(Material.METAL, Material.TRIM))
 
 

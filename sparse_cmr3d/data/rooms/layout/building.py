@@ -231,7 +231,10 @@ def staircase(space: Space) -> None:
     """Up to a wall, or along one."""
     room, rng = space.room, space.rng
     for longest in (4.2, 2.6, 1.4):
-        flight = architecture.stairs(rng, longest, room.height - 0.3)
+        if rng.chance(0.45):
+            flight = architecture.winding_stairs(rng, room.height - 0.3)
+        else:
+            flight = architecture.stairs(rng, longest, room.height - 0.3)
         if rng.chance(0.6):
             pose = space.by_wall(flight.width, flight.depth, room.height, clear=0.7)
         else:
