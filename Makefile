@@ -30,7 +30,7 @@ RUN ?= $(BIN)/python
 test-gpu: $(if $(filter $(BIN)/%,$(RUN)),setup)
 	$(RUN) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU')"
 	OMP_NUM_THREADS=1 $(RUN) -m pytest -n auto --maxprocesses 8 -k "not compile" tests/gpu tests/ops tests/models/test_sparse.py
-	$(RUN) tools/bench.py device=cuda precision=bf16 out=runs/bench_gpu
+	$(RUN) tools/bench.py device=cuda precision=bf16
 
 lint: setup
 	$(BIN)/ruff check .
