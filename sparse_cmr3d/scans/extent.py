@@ -20,7 +20,7 @@ MOST_CELLS = 2000  # along a side of the plan
 MOST_JUDGED = 50  # detached parts; the smaller ones after these are kept
 FEWEST_PATCHES = 20  # in a detached part that is more than strays
 # A storey is left out only if the judge is this sure that it is none.
-NO_FLOOR, NO_BUILDING = -3.0, 2.0
+NO_FLOOR, NO_BUILDING = -1.5, 2.0
 
 
 class Floor(NamedTuple):

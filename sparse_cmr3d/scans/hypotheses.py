@@ -46,7 +46,10 @@ class Stand:
         """The lowest that is plainly a floor or, failing that, the most like one."""
         judged = []
         for base in self.bases:
-            judged.append((base, self.judge(next(self.windows(base, 1)))))
+            for window in self.windows(base, 2):
+                judged.append((base, self.judge(window)))
+                if judged[-1][1].no_building < 0:
+                    break
             if judged[-1][1].upright > 2:
                 break
         return max(judged, key=lambda pair: pair[1].upright)

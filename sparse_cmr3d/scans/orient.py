@@ -157,7 +157,8 @@ def _choose(readings: list[Reading], prior: Prior, cloud: Cloud, count: int) -> 
 
     possible = [reading for reading in readings if reading.chance >= POSSIBLE * is_building]
     flags = sorted(set().union(*map(disputed, possible)), reverse=True)
-    if flags and is_building > 0.5:
+    is_solid = cloud.sides[0] > cloud.sides[2] / 300  # neither a line nor a plane
+    if flags and is_building > 0.5 and is_solid:
         names = (
             f"{nearest_axis(r.vertical)} up, {in_units(r.units)} ({r.chance:.0%})" for r in possible
         )
@@ -172,7 +173,7 @@ def _choose(readings: list[Reading], prior: Prior, cloud: Cloud, count: int) -> 
             flag for flag, known in (("--up", prior.up), ("--units", prior.units)) if not known
         ]
         problem = "it does not look like the inside of a building"
-        if len(cloud.points) >= SPARSE and cloud.sides[0] > cloud.sides[2] / 300:
+        if len(cloud.points) >= SPARSE and is_solid:
             problem += f"; if it is one, give {' and '.join(flags)}"
         could_be_usual = 1 < cloud.sides[2] * metres(prior.usual_units) < 500
     extent = " x ".join(f"{side:.4g}" for side in np.ptp(cloud.points, axis=0) / cloud.stretch)

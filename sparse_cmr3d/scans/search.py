@@ -39,20 +39,25 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
             return [Reading(verticals[0], units)]
     for up in prior.usual_ups * (prior.units != FREE):
         for hypothesis in _try(hypotheses, cloud, scale, [up]):
-            if hypothesis.trials[-1].log_odds(np.log(scale)) > SURE:
+            is_sure = hypothesis.trials[-1].log_odds(np.log(scale)) > SURE
+            if is_sure and (up == prior.usual_ups[0] or not _could_be_feet(cloud, prior)):
                 return [Reading(hypothesis.vertical, units)]
 
     hypotheses.clear()
     _try(hypotheses, cloud, scale, prior.ups)
     best, reading = _rank(hypotheses, prior)[0]
-    fits = reading.units == units and best.trials[-1].log_odds(np.log(scale)) > LIKELY
-    could_be_feet = not prior.has_scale and cloud.thickness * scale > HALL
-    if fits and reading.chance > UNRIVALLED and not could_be_feet and prior.units != FREE:
+    fits = reading.units == units and not reading.is_estimated
+    fits &= best.trials[-1].log_odds(np.log(scale)) > LIKELY
+    if fits and reading.chance > UNRIVALLED and not _could_be_feet(cloud, prior):
         return [reading]
     for rung in [] if prior.has_scale else _ladder(cloud, scale):
         _try(hypotheses, cloud, rung, prior.ups)
     _look_closer(hypotheses, cloud, prior)
     return [reading for _, reading in _rank(hypotheses, prior)]
+
+
+def _could_be_feet(cloud: Cloud, prior: Prior) -> bool:
+    return not prior.has_scale and cloud.thickness * metres(prior.usual_units) > HALL
 
 
 def _look_closer(hypotheses: list[Hypothesis], cloud: Cloud, prior: Prior) -> None:

@@ -75,7 +75,7 @@ def find_windows(patches: Patches, base: Base) -> Iterator[np.ndarray]:
         sums = sums[:-2] + sums[1:-1] + sums[2:]
         return sums[:, :-2] + sums[:, 1:-1] + sums[:, 2:]
 
-    support, unseen = np.minimum(around(on_base), 100), 1 - 0.9 * on_base
+    support, unseen = np.minimum(around(flat if base.area else on_base), 100), 1 - 0.9 * on_base
     while (worth := support * around(unseen)).any():
         middle = np.array(divmod(worth.argmax(), columns - 2))[:, None] + 1
         inside = (np.abs(cells - middle) <= 1).all(0)

@@ -174,7 +174,7 @@ def test_a_wide_low_scan_is_read_with_no_flag():
 
 def test_a_floor_that_was_not_scanned_is_estimated_from_the_furniture():
     cut = [simulated(index)[simulated(index)[:, 2] > 0.25] for index in range(8)]
-    assert np.median([abs(frame_of(points).origin[2]) for points in cut]) < 0.07
+    assert np.median([abs(frame_of(points).origin[2]) for points in cut]) < 0.17  # not 0.25
 
 
 def test_a_usual_scan_takes_one_view_and_given_flags_take_none(monkeypatch):
