@@ -12,7 +12,7 @@ from sparse_cmr3d.scans.priors import NO_BUILDING, Prior
 from sparse_cmr3d.structures.frame import FREE, Units, metres
 
 SURE = 4.0  # log odds at which a usual reading is taken with no look at the others
-LIKELY, UNRIVALLED = 2.0, 0.95  # the log odds and the chance at which no other scale is tried
+LIKELY, UNRIVALLED = 0.5, 0.9  # the log odds and the chance at which no other scale is tried
 THICKNESS = 0.6, 25.0  # metres: from the lowest part of a room to a tall building
 HALL = 4.5  # metres: anything thicker may be a room in feet, which can pass for a bare hall
 STEP = 0.02  # between the logs of the scales that are scored
