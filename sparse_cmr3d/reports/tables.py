@@ -96,7 +96,14 @@ def metrics_notes(metrics: Mapping[str, Any]) -> list[str]:
         notes.append(f"The model cannot find: {', '.join(unknown)}.")
     if unlabelled := metrics["classes_not_in_data"]:
         notes.append(f"Not classes of the data, so not scored: {', '.join(unlabelled)}.")
+    if switches := metrics.get("switches"):
+        notes.append(f"Beyond the paper: {switched_on(switches)}.")
     return notes
+
+
+def switched_on(switches: Mapping[str, float]) -> str:
+    on = [name if x is True else f"{name}={x:g}" for name, x in switches.items() if x]
+    return ", ".join(on) or "nothing"
 
 
 def format_figures(figures: Mapping[str, float | None], keys: Sequence[str]) -> list[str]:

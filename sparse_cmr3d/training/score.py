@@ -81,5 +81,5 @@ def _score_model(config: DictConfig, model: ModelFile, scenes: Scenes) -> Evalua
     model.threshold = model.threshold if config.threshold is None else config.threshold
     with progress(console(), math.ceil(len(scenes) / world_size())) as advance:
         result = Scorer(config)(model, scenes, seed=config.seed, advance=advance)
-    result.about["model"] = config.checkpoint
+    result.about |= {"model": config.checkpoint, "switches": model.network.head.switches()}
     return result

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sparse_cmr3d.reports.style import plural, printable
+from sparse_cmr3d.reports.tables import switched_on
 
 Metrics = Mapping[str, Any]  # the content of a metrics.json
 HEADLINE = ("mAP@0.25", "mAP@0.5", "F1", "m-RMSE")
@@ -68,11 +69,6 @@ def summary(
     if len(by_switches) > 1:
         notes.append("These rows are not like for like.")
     return Group(table, *(_text(note, "dim") for note in notes))
-
-
-def switched_on(switches: Mapping[str, float]) -> str:
-    on = [name if x is True else f"{name}={x:g}" for name, x in switches.items() if x]
-    return ", ".join(on) or "nothing"
 
 
 def side_by_side(columns: Mapping[str, Metrics], title: str) -> Table:

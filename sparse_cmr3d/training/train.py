@@ -29,7 +29,6 @@ from sparse_cmr3d.training.results import Evaluation
 from sparse_cmr3d.training.run import Checkpoint, Run
 from sparse_cmr3d.training.schedule import Budget
 from sparse_cmr3d.training.step import Step
-from sparse_cmr3d.training.summary import switched_on
 from sparse_cmr3d.training.validation import Scorer, Validation, before_and_after
 
 
@@ -113,8 +112,6 @@ def train(config: DictConfig) -> Evaluation:
         }
         save(done, evaluation)
     say(before_and_after(evaluation.metrics) if state.before else evaluation.table())
-    if config.switches:
-        say(f"Beyond the paper: {switched_on(config.switches)}.", style="dim")
     say(f"The model of step {evaluation.about['step']:,} is {run.folder / NAME}")
     return evaluation
 
@@ -154,7 +151,12 @@ def build_criterion(config: DictConfig, model: ModelFile) -> Criterion:
     settings, head = config.get("loss") or {}, model.network.head
     with explained("loss"):
         loss = locate(settings["_target_"]) if "_target_" in settings else head.loss
-        return bind(loss, settings)(head)
+        criterion = bind(loss, settings)(head)
+    if any(weight.requires_grad for weight in criterion.parameters()):
+        raise InputError(
+            f"{loss.__name__} has weights, which no run would train: move them to the head"
+        )
+    return criterion
 
 
 def build_step(

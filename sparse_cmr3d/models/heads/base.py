@@ -54,6 +54,10 @@ class Head(nn.Module):
         """What tells an object's points from the rest of its box, if the head has learned that."""
         return None
 
+    def switches(self) -> dict[str, float | bool]:
+        """Its settings that go beyond its paper, which a table of scores should own up to."""
+        return {}
+
     def parts(self) -> dict[str, list[nn.Module]]:
         """The modules that a benchmark times, by name. Each runs once a scan."""
         return {"head": [self]}

@@ -51,6 +51,7 @@ class VotingHead(Head):
         self.thresholds, self.always_kept = list(thresholds), always_kept
         self.heading_bins = heading_bins or (ORIENTED_BINS if spec.oriented else 1)
         self.quality_power, self.oriented = quality_power, self.heading_bins > 1
+        self.residual_scores = residual_scores
         width, classes = spec.width, spec.classes
         branch = partial(voting, width, gcm=gcm, pcm=pcm, hcm=hcm)
         self.choose = choose(width) if choose else nn.Identity()
@@ -88,6 +89,9 @@ class VotingHead(Head):
                 classes = stage.classes.softmax(-1) * stage.quality.sigmoid() ** self.quality_power
             predictions.append(_scored(stage.boxes, stage.objectness, classes))
         return predictions
+
+    def switches(self) -> dict[str, float | bool]:
+        return {"residual_scores": self.residual_scores, "quality_power": self.quality_power}
 
     def parts(self) -> dict[str, list[nn.Module]]:
         branches = nn.ModuleList([self.centers, *self.primitives])
