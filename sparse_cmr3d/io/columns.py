@@ -9,13 +9,21 @@ import numpy as np
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.structures.colors import find_colors
 from sparse_cmr3d.structures.frame import UNITS
+from sparse_cmr3d.structures.scan import MANY_COLUMNS
 
 # None is any run of spaces. It comes before the comma, which may be a decimal mark.
 SEPARATORS = (";", "\t", "|", None, ",")
 COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # "#REF!" is a spreadsheet's bad cell
 COORDINATES = (("x", "easting", "east"), ("y", "northing", "north"), ("z", "elevation", "height"))
 COLORS = (("r", "red", "rf"), ("g", "green", "gf"), ("b", "blue", "bf"))
-UNIT_NAMES = UNITS | {"metres": 1.0, "meters": 1.0, "feet": UNITS["ft"], "inches": UNITS["in"]}
+SPELLINGS = {
+    "m": "metre meter metres meters",
+    "cm": "centimetre centimeter centimetres centimeters",
+    "mm": "millimetre millimeter millimetres millimeters",
+    "ft": "foot feet usft ftus usfeet ussurveyfoot ussurveyfeet",  # 2 in a million apart
+    "in": "inch inches",
+}
+UNIT_NAMES = UNITS | {name: UNITS[unit] for unit in SPELLINGS for name in SPELLINGS[unit].split()}
 
 Table = list[list[str]]
 
@@ -53,6 +61,8 @@ def find_layout(head: list[str]) -> Layout:
             f"line {head.index(line) + 1 if head else 1} is {line.strip()[:60]!r}"
         )
     table = [split(head[index], separator) for index in rows[separator]]
+    if len(table) <= 9 and len(table[0]) >= MANY_COLUMNS:
+        raise InputError(f"has {len(table)} long lines of numbers: save one point to a line")
     first = rows[separator][0]
     # A first row with a gap or a mistake in it is still a row, and not a title.
     while first and not COMMENT.match(head[first - 1]):
@@ -120,17 +130,22 @@ def _from_header(titles: list[str], separator: str | None, table: Table) -> Layo
 def _names(line: str, separator: str | None) -> tuple[list[str], list[float | None]]:
     """Bare names and their units: "//X (m)", "x_m" and "position.x" are all "x"."""
     line = re.sub(r"^[#/%\s]*([a-z ]+:\s)?", "", line.lower())
-    # A unit in brackets becomes a suffix, so that it does not count as a column.
-    line = re.sub(
-        r"\s*[(\[](.*?)[)\]]", lambda note: f"_{note[1]}" if note[1] in UNIT_NAMES else "", line
-    )
+    line = re.sub(r"\s*[(\[](.*?)[)\]]", _as_suffix, line)
     names, units = [], []
     for field in split(line, separator):
         suffix = re.search(rf"[ ._/]({'|'.join(UNIT_NAMES)})$", field)
-        decoration = r"^(position|pos|points?|coords?|cartesian)[ ._:]?|[ ._-]?coord\w*$"
+        decoration = (
+            r"^(position|pos|points?|coords?|cartesian|field|p(?=[xyz]$))[ ._:]?|[ ._-]?coord\w*$"
+        )
         names.append(re.sub(decoration, "", field[: suffix.start()] if suffix else field))
         units.append(UNIT_NAMES[suffix[1]] if suffix else None)
     return names, units
+
+
+def _as_suffix(note: re.Match[str]) -> str:
+    """Of a note in brackets, which is no column, only a unit is kept."""
+    name = re.sub(r"[\W_]", "", note[1])
+    return f"_{name}" if name in UNIT_NAMES else ""
 
 
 def _named(names: list[str], wanted: tuple[tuple[str, ...], ...]) -> tuple[int, ...]:
@@ -138,25 +153,33 @@ def _named(names: list[str], wanted: tuple[tuple[str, ...], ...]) -> tuple[int, 
     return tuple(columns[0] for columns in found) if all(found) else ()
 
 
-def _is_id(table: Table) -> bool:
-    """Whether the first column counts the rows, or gives each a number of its own."""
-    ids = [row[0] for row in table]
-    if len(ids) <= 3 or not all(map(str.isdecimal, ids)):
+def _is_id(table: Table, width: int = 1) -> bool:
+    """Whether the first columns count the rows, or give each whole numbers of its own."""
+    ids = np.array([[_whole(field) for field in (row + [""] * width)[:width]] for row in table])
+    if len(ids) <= 3 or (ids < 0).any():
         return False
-    counted = ids == [str(int(ids[0]) + row) for row in range(len(ids))]
+    counted = width == 1 and (np.diff(ids[:, 0]) == 1).all()
     fractions = all(
         any((number(field) or 0) % 1 for row in table for field in row[column : column + 1])
-        for column in (1, 2, 3)
+        for column in range(width, width + 3)
     )
-    return counted or (fractions and len(set(ids)) == len(ids))
+    return bool(counted or (fractions and len(np.unique(ids, axis=0)) == len(ids)))
+
+
+def _whole(field: str) -> float:
+    """-1 if it is no whole number. numpy saves 7 as 7.0e+00."""
+    value = number(field)
+    return value if value is not None and value.is_integer() else -1
 
 
 def _unnamed(table: Table) -> tuple[int, ...]:
-    """x, y and z come first, after a point's id or name if any. PTS has intensity, then colour."""
+    """x, y and z come first, after a point's id, its name, or FARO's row and column."""
     width = min(map(len, table))
     x = int(width > 3 and (_is_id(table) or not any(_numbers(row[:1]) for row in table)))
+    if all("".join(row[:2]).isdecimal() for row in table) and _is_id(table, 2):
+        x = 2
     extras = np.array([[number(field) for field in row[x + 3 : width]] for row in table], float)
-    red = find_colors(extras, usual=int(width == x + 7))
+    red = find_colors(extras, usual=int(width == x + 7))  # PTS has intensity, then colour
     return (x, x + 1, x + 2, *(() if red is None else range(x + 3 + red, x + 6 + red)))
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.arrays import as_array
 from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.frame import UNITS
 from sparse_cmr3d.structures.scan import Scan, check_count
@@ -35,7 +36,8 @@ class DepthImage:
 
     def to_scan(self) -> Scan:
         """Points in metres, in the world if there is a pose. Its rows are the pixels, by line."""
-        depth = _pixels(self.depth).squeeze()
+        is_masked = isinstance(self.depth, np.ma.MaskedArray)  # integers must stay millimetres
+        depth = _pixels(np.ma.filled(self.depth, 0) if is_masked else self.depth).squeeze()
         if depth.ndim != 2 or depth.dtype.kind not in "fiu" or depth.itemsize == 1:
             raise InputError(
                 f"depth is (H, W) floats or 16-bit integers, not {depth.dtype} {depth.shape}"
@@ -64,7 +66,7 @@ class DepthImage:
         return float(unit)
 
     def _matrix(self, depth: np.ndarray) -> np.ndarray:
-        matrix = np.asarray(self.intrinsics, float)
+        matrix = _numbers(self.intrinsics, "intrinsics")
         if matrix.shape == (4,):
             fx, fy, cx, cy = matrix
             matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
@@ -84,7 +86,7 @@ class DepthImage:
         return matrix
 
     def _pose(self) -> np.ndarray:
-        pose = np.eye(4) if self.pose is None else np.asarray(self.pose, float)
+        pose = np.eye(4) if self.pose is None else _numbers(self.pose, "pose")
         if pose.shape == (3, 4):
             pose = np.vstack([pose, [0, 0, 0, 1]])
         if not (
@@ -110,9 +112,16 @@ class DepthImage:
         return as_colors(color[v, u, :3].reshape(-1, 3))
 
 
+def _numbers(values: ArrayLike, name: str) -> np.ndarray:
+    array = as_array(values)
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"give the {name} as numbers, not as a {type(values).__name__}")
+    return array.astype(float)
+
+
 def _pixels(picture: Picture, mode: str | None = None) -> np.ndarray:
     if not isinstance(picture, str | os.PathLike):
-        return np.asarray(picture)
+        return as_array(picture)
     try:
         with Image.open(Path(picture).expanduser()) as image:
             return np.asarray(image.convert(mode) if mode else image)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,9 @@ from sparse_cmr3d.structures.frame import Frame, Units
 from sparse_cmr3d.structures.names import choices, find_class, tidy
 
 OBJECT_KEYS = ("label", "center", "size", "yaw", "score", "objectness", "class_scores")
-OTHER_YAWS = {"heading", "rotation", "rotations", "angle", "yaw_deg", "yaw_degrees"}
+OTHER_YAWS = re.compile(
+    r"(yaw|heading|rot|rotations?|angle|theta|orientation|quaternion)(_?([yz]|deg|rad)\w*)?", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Record:
 
     path: Path
     up: str | None
-    units: Units | None
+    units: Units | None  # None too if the axes differ in units, which the scan itself declares
     names: tuple[str, ...]
     boxes: np.ndarray  # (K, 7) float64; labelCloud's need `on` unless z is up
     entries: tuple[dict[str, Any], ...]  # the objects, as the file has them
@@ -128,12 +131,14 @@ def read_record(path: Path) -> Record:
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     table = np.array(boxes, float).reshape(-1, 7)
+    units = None if content.get("axis_scales") else units
     return Record(path, up, units, tuple(names), table, tuple(entries), content, form)
 
 
 def new_record(path: Path, frame: Frame) -> Record:
     """For a scan that has no labels yet."""
-    return Record(path, frame.up, frame.units, (), np.zeros((0, 7)), (), frame.to_dict())
+    units = None if frame.axis_scales else frame.units
+    return Record(path, frame.up, units, (), np.zeros((0, 7)), (), frame.to_dict())
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -169,8 +174,9 @@ def _box(entry: dict[str, Any], form: str | None, frame: Frame) -> list[float]:
         return labelcloud.upright(labelcloud.read_box(entry, form), frame)
     center, size, yaw = triple(entry, "center"), triple(entry, "size"), number(entry, "yaw")
     if yaw is None:
-        for key in OTHER_YAWS & entry.keys():
-            raise InputError(f'has "{key}" but no "yaw": give "yaw", in radians')
+        for key, value in entry.items():
+            if OTHER_YAWS.fullmatch(key) and not isinstance(value, str | None):
+                raise InputError(f'has "{key}" but no "yaw": give "yaw", in radians')
         yaw = 0.0
     # A network's angle can pass a whole turn, but not by much, and is never a round number.
     if abs(yaw) > math.tau * (1 if yaw % 0.5 == 0 else 2) and "class_scores" not in entry:

@@ -1,6 +1,5 @@
 """Wavefront OBJ files. Vertices keep the file's order, whatever its groups and materials."""
 
-import json
 import re
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.polygons import triangulate
+from sparse_cmr3d.io.text import open_text
 from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.scan import Scan, check_count
 
@@ -15,9 +15,8 @@ STATEMENT = re.compile(r"^[ \t]*([vf])[ \t]+([^#\n]*)", re.MULTILINE)
 
 
 def read_obj(path: Path) -> Scan:
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    statements = STATEMENT.findall(path.read_text(encoding, "replace").replace("\\\n", " "))
+    with open_text(path) as file:
+        statements = STATEMENT.findall(file.read().replace("\\\n", " "))
     vertices = [rest for kind, rest in statements if kind == "v"]
     check_count(len(vertices))
     if not vertices:

@@ -8,12 +8,13 @@ import numpy as np
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.polygons import triangulate
+from sparse_cmr3d.io.text import open_text
 from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.scan import Scan, check_count, check_whole
 
 
 def read_off(path: Path) -> Scan:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         lines = filter(None, (line.partition("#")[0].strip() for line in file))
         # ModelNet runs the counts on after the keyword.
         header = re.fullmatch(r"(?:(?:ST)?(C?)(N?)OFF)?\s*([\d\s]*)", next(lines, "?"))

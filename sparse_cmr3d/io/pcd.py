@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.structures.scan import Scan, check_count, check_whole
+from sparse_cmr3d.structures.scan import MAX_POINTS, Scan, check_count, check_whole
 
 MOST_COMPRESSION = 100  # LZF shrinks nothing by more than 88 times
 
@@ -72,11 +72,13 @@ def _without_padding(dtype: np.dtype) -> list[tuple]:
 
 def _read_text(file: BinaryIO, dtype: np.dtype, count: int) -> np.ndarray:
     with io.TextIOWrapper(file, "latin-1") as text:
-        lines = islice(filter(str.strip, text), count)
+        lines = filter(lambda line: line.strip("\0\x1a \t\n"), text)
         first = next(lines, "")
         check_whole(count if first else 0, count)
-        values = np.loadtxt(chain([first], lines), ndmin=2)
+        values = np.loadtxt(chain([first], islice(lines, MAX_POINTS)), ndmin=2)
     check_whole(len(values), count)
+    if len(values) > count:
+        raise InputError(f"holds {len(values):,} points, and its header lists {count:,}")
     # PCL writes no padding in text, and other programs do.
     for fields in _without_padding(dtype), [(name, dtype[name]) for name in dtype.names or ()]:
         starts = np.cumsum([0, *(int(np.prod(kind.shape)) for _, kind in fields)])

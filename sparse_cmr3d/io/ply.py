@@ -19,6 +19,7 @@ from sparse_cmr3d.structures.scan import Scan, check_count, check_whole, positio
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"float": "f4", "double": "f8"}  # the other names, such as float32, are numpy's own
+MOST_SPARE = 256  # bytes after the last row
 CORNER_LISTS = ("vertex_indices", "vertex_index")
 
 # An element's plain properties by name, and its list of corners: their numbers, and all of them.
@@ -56,12 +57,23 @@ def read_ply(path: Path) -> Scan:
                 rows[element.name] = _read_text(element, lines)
             else:
                 rows[element.name], start = _read_binary(element, data, start)
+        if rows and (_is_row(next(lines, "")) if is_text else _has_data(data, start)):
+            raise InputError("holds more than its header lists: correct its counts and types")
     if "vertex" not in rows:
         raise InputError("has no points")
     vertices, faces = rows["vertex"][0], None
     if "face" in rows:
         faces = triangulate(positions(vertices), *rows["face"][1:])
     return Scan.from_fields(vertices, faces)
+
+
+def _is_row(line: str) -> bool:
+    return re.match(r"\s*[-+.\d]\S*\s+\S+\s+\S", line) is not None
+
+
+def _has_data(data: mmap.mmap, start: int) -> bool:
+    """Some programs end a file with padding, or with a few bytes of their own."""
+    return len(data[start : start + (1 << 16)].strip(b"\0 \t\r\n")) > MOST_SPARE
 
 
 def _header(data: mmap.mmap) -> tuple[bool, list[Element], int]:

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.text import open_text
 from sparse_cmr3d.structures.colors import as_colors
 from sparse_cmr3d.structures.scan import Scan, check_count, check_whole
 
 
 def read_ptx(path: Path) -> Scan:
     points, colors, valid = [np.empty((0, 3))], [], [np.empty(0, bool)]
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         lines = filter(str.strip, file)
         while header := list(islice(lines, 10)):
             if [len(line.split()) for line in header] != [1, 1, 3, 3, 3, 3, 4, 4, 4, 4]:

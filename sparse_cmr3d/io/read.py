@@ -1,8 +1,9 @@
 """Reading a scan from any of the formats that scanners write."""
 
+import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,8 @@ READERS: dict[str, Callable[[Path], Scan]] = {
     ".stl": read_stl,
     ".off": read_off,
 }
+MAYBE_NOTES = (".txt", ".csv", ".tsv", ".asc", ".bin")  # as often about a scan as a scan
+INVENTORY = ".objects.csv", ".rooms.csv", ".boxes.glb"  # how outputs of `detect` end
 # What to give pip for each optional module.
 PACKAGES = {
     "laspy": "'laspy[lazrs]' pyproj",
@@ -58,7 +61,7 @@ def read_scan(path: str | Path, columns: int | None = None) -> Scan:
 
     ``columns`` is the number of values to a point in a .bin file.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     suffix = path.suffix.lower()
     try:
         if not path.is_file():
@@ -98,11 +101,13 @@ def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path
 
     The files that are in no format of scans are added to ``passed_over``.
     """
+    if not folder.is_dir():
+        return []
     scans = []
-    for path in sorted(folder.rglob("*")):
-        if any(part.startswith(".") for part in path.relative_to(folder).parts) or path.is_dir():
-            continue
-        if path.suffix.lower() not in READERS or _is_other_binary(path):
+    for path, is_beside_gltf in _files_in(folder, {folder.resolve()}):
+        suffix = path.suffix.lower()
+        # Many things end in .bin: a glTF scene's buffers, labels, a camera's calibration.
+        if suffix not in READERS or (suffix == ".bin" and (is_beside_gltf or _is_not_raw(path))):
             if passed_over is not None:
                 passed_over.append(path)
         elif not is_output(path):
@@ -110,19 +115,34 @@ def find_scans(folder: Path, passed_over: list[Path] | None = None) -> list[Path
     return scans
 
 
-def _is_other_binary(path: Path) -> bool:
-    """Many things end in .bin: a glTF scene's buffers, labels, a camera's calibration."""
-    if path.suffix.lower() != ".bin":
-        return False
+def _files_in(folder: Path, roots: set[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it lies beside a .gltf. Links are followed out of the ``roots``."""
+    paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    has_gltf = any(path.suffix.lower() == ".gltf" for path in paths)
+    for path in paths:
+        if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+            yield path, has_gltf
+        elif not path.is_symlink():
+            yield from _files_in(path, roots)
+        elif not any(_are_nested(path.resolve(), root) for root in roots):
+            roots.add(path.resolve())
+            yield from _files_in(path, roots)
+
+
+def _are_nested(first: Path, second: Path) -> bool:
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def _is_not_raw(path: Path) -> bool:
     try:
-        return not holds_floats(path) or any(path.parent.glob("*.[gG][lL][tT][fF]"))
+        return not holds_floats(path)
     except OSError:
         return False  # reading it will say why
 
 
 def is_output(path: Path) -> bool:
     """Whether `detect` wrote this file, which is in a format of scans."""
-    if path.name.endswith((".objects.csv", ".rooms.csv", ".boxes.glb")):
+    if path.name.endswith(INVENTORY):
         return True
     if not path.name.endswith((".ply", ".csv")):
         return False

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -21,12 +22,17 @@ MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan")
 Counts = list[tuple[int, int]]  # for each count line: the points before it, and its count
 
 
+def open_text(path: Path) -> TextIO:
+    """Only names and comments can be in a code page, so what does not decode is replaced."""
+    with path.open("rb") as file:
+        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
+
+
 def read_text(path: Path) -> Scan:
-    with path.open("rb") as raw:
-        encoding = json.detect_encoding(raw.read(4))
-        if path.stat().st_size > len("0 0 0\n") * MAX_POINTS:
+    if path.stat().st_size > len("0 0 0\n") * MAX_POINTS:
+        with path.open("rb") as raw:
             check_count(sum(block.count(b"\n") for block in iter(partial(raw.read, BLOCK), b"")))
-    with path.open(encoding=encoding, errors="replace") as file:
+    with open_text(path) as file:
         head = list(islice(file, HEAD))
         layout = find_layout(head)
         above = [line.strip() for line in head[: layout.start] if line.strip()]

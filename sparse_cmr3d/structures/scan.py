@@ -12,6 +12,7 @@ from sparse_cmr3d.structures.colors import as_colors, find_colors
 
 MAX_POINTS = 200_000_000
 FEWEST_POINTS = 30  # that an object can be found in
+MANY_COLUMNS = 100  # more likely points or pixels than the values of one point
 CHUNK = 1 << 21  # points worked on at a time, which bounds the size of temporaries
 LEAST_OPACITY = 0.2  # of a Gaussian splat that is part of a surface
 HARMONIC_0 = 0.28209479  # the constant spherical harmonic, by which splats store their colour
@@ -77,7 +78,9 @@ class Scan:
         """From (N, 3+) rows of x, y, z and perhaps colour, an (H, W, 3+) image, or named fields."""
         if array.dtype.names:
             return cls.from_fields(array.reshape(-1))
-        if array.ndim == 2 and 3 <= len(array) <= 9 and array.shape[1] >= 100:
+        if array.ndim == 3 and len(array) == 1:
+            array = array[0]
+        if array.ndim == 2 and 3 <= len(array) <= 9 and array.shape[1] >= MANY_COLUMNS:
             array = array.T
         if array.ndim not in (2, 3) or array.shape[-1] < 3 or array.dtype.kind not in "fiu":
             raise InputError(
@@ -86,6 +89,11 @@ class Scan:
         check_count(array.size // array.shape[-1])
         if array.ndim == 3 and array.shape[1] > 8192 and 1 < len(array) <= 64:
             raise InputError(f"shape {array.shape} is a batch of scans: give them one at a time")
+        if array.shape[-1] >= MANY_COLUMNS and array.size < 10 * array.shape[-1] ** 2:
+            raise InputError(
+                f"shape {array.shape} is not rows of x, y and z: put the coordinates last, "
+                "or give a depth image as a DepthImage"
+            )
         array = array.reshape(-1, array.shape[-1])
         red = find_colors(array[:: 1 + len(array) // 2000, 3:])
         return cls.of(array[:, :3], None if red is None else as_colors(array[:, 3 + red : 6 + red]))

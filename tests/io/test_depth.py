@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from sparse_cmr3d.errors import InputError
@@ -20,6 +21,9 @@ METRES = np.where(DEPTH == 65535, np.nan, DEPTH / 1000).astype("f4")
         DepthImage(DEPTH, INTRINSICS),
         DepthImage(DEPTH[..., None], MATRIX),
         DepthImage(METRES, MATRIX.T),
+        DepthImage(torch.tensor(METRES, requires_grad=True), torch.tensor(MATRIX)),
+        DepthImage(torch.tensor(DEPTH.astype("i2")), MATRIX),
+        DepthImage(np.ma.masked_equal(np.where(DEPTH, DEPTH, 7), 7), MATRIX),
         DepthImage(METRES * 100, INTRINSICS, units="cm"),
         DepthImage(METRES * 5000, INTRINSICS, units=1 / 5000),
     ],
@@ -53,6 +57,8 @@ def test_files_with_a_pose_and_a_larger_colour_image(tmp_path):
         (DepthImage(DEPTH, (0, 4, 2, 1)), "focal"),
         (DepthImage(DEPTH, INTRINSICS, np.full((4, 4), -np.inf)), "pose"),
         (DepthImage(DEPTH, INTRINSICS, color=np.zeros((4, 4, 3))), "not aligned"),
+        (DepthImage(DEPTH, {"fx": 2}), "intrinsics as numbers"),
+        (DepthImage(DEPTH, INTRINSICS, "pose.txt"), "pose as numbers"),
         (DepthImage("missing.png", INTRINSICS), "missing.png"),
     ],
 )

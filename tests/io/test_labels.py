@@ -2,14 +2,16 @@ import json
 
 import numpy as np
 import pytest
-from scan_support import TO_UP
+from scan_support import TO_UP, room
 from scipy.spatial.transform import Rotation
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.labels import edited, new_record, read_record, write_detections
+from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.structures.boxes import corners
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.frame import Frame
+from sparse_cmr3d.structures.scan import Scan
 
 CLASSES = ("chaise à bras", "=<script>")
 FOUND = Detections(
@@ -144,3 +146,24 @@ def test_a_bad_file_names_the_object_and_the_cause(tmp_path, content, message):
     (tmp_path / "a.json").write_text(json.dumps(content))
     with pytest.raises(InputError, match=f"a.json: .*{message}"):
         read_record(tmp_path / "a.json").detections(["chair"], None)
+
+
+def test_labels_leave_the_units_to_a_scan_whose_axes_differ(tmp_path):
+    points = room() / (1, 1, 0.3048)
+    scan = Scan(points, up="z", scale=(1, 1, 0.3048))
+    frame = prepare(scan).frame
+    write_detections(tmp_path / "a.json", FOUND, points=len(points), frame=frame)
+    for record in read_record(tmp_path / "a.json"), new_record(tmp_path / "b.json", frame):
+        again = prepare(scan, record.up, record.units)
+        assert again.points[:, 2].max() == pytest.approx(2.5, abs=0.05)
+
+
+def test_a_turn_under_another_name_is_not_read_as_none(tmp_path):
+    def read(keys):
+        (tmp_path / "a.json").write_text(json.dumps({"objects": [CHAIR | keys]}))
+        return read_record(tmp_path / "a.json")
+
+    for key in "Heading", "rotation_z", "rotY", "theta", "yaw_rad", "quaternion":
+        with pytest.raises(InputError, match=f'has "{key}" but no "yaw"'):
+            read({key: 1})
+    assert read({"orientation": "north", "rotten": 1}).boxes[0, 6] == 0

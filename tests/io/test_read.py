@@ -8,6 +8,7 @@ from plyfile import PlyData, PlyElement
 from pypcd4 import Encoding, PointCloud
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.arrays import as_array
 from sparse_cmr3d.io.read import READERS, find_scans, read_scan
 from sparse_cmr3d.structures import scan
 
@@ -174,3 +175,108 @@ def test_a_folder_search_says_what_it_passed_over(tmp_path):
     passed = []
     assert [path.name for path in find_scans(tmp_path, passed)] == ["a.ply", "points.bin", "s.gltf"]
     assert [path.name for path in passed] == ["b.rcp", "labels.bin", "s.bin"]
+
+
+def test_a_folder_search_follows_each_link_once(tmp_path):
+    for name in "scans/a.ply", "scans/old/b.ply", "disk/c.ply", "outside.ply":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x")
+    for link, target in ("more", "disk"), ("same", "disk"), ("again", "scans/old"), ("up", ""):
+        (tmp_path / "scans" / link).symlink_to(tmp_path / target)
+    found = [path.relative_to(tmp_path).as_posix() for path in find_scans(tmp_path / "scans")]
+    assert found == ["scans/a.ply", "scans/more/c.ply", "scans/old/b.ply"]
+
+
+def test_an_array_with_its_coordinates_first_is_turned_or_refused():
+    points = np.random.default_rng(0).random((400, 3))
+    np.testing.assert_array_equal(scan.Scan.from_array(points.T[None]).points, points)
+    assert len(scan.Scan.from_array(np.ones((2000, 131))).points) == 2000  # with features
+    for shape in (4, 3, 400), (3, 120, 160), (480, 640), (640, 480):
+        with pytest.raises(InputError, match="not rows of x, y and z"):
+            scan.Scan.from_array(np.ones(shape))
+
+
+def test_a_masked_array_and_a_table_keep_their_meaning():
+    masked = scan.Scan.from_array(as_array(np.ma.masked_greater(POINTS, 1000)))
+    assert masked.to_rows(np.arange(4)).tolist() == [0, -1, 1, 2, 3]
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame(
+        {"name": list("abcde")} | dict(zip("ZYX", POINTS.T[::-1], strict=True))
+    )
+    np.testing.assert_array_equal(scan.Scan.from_array(as_array(table)).points, POINTS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
+def test_every_text_format_takes_the_same_encodings(tmp_path, encoding):
+    texts = {
+        "a.off": "OFF # é\n5 0 0\n" + rows("{} {} {}\n"),
+        "a.obj": "# é\n" + rows("v {} {} {}\n"),
+        "a.ptx": PTX + rows("{} {} {} 0.5\n"),
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text, encoding, newline="\r\n")
+        np.testing.assert_array_equal(read_scan(tmp_path / name).points, POINTS)
+
+
+MANY = np.random.default_rng(0).random((120, 3)).round(3)
+PLY = "ply\nformat {} 1.0\nelement vertex {}\n" + "".join(f"property float {a}\n" for a in "xyz")
+PLY += "end_header\n"
+
+
+def many(form):
+    return "".join(form.format(*point, n=n) for n, point in enumerate(MANY.tolist()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        many("{n:e} {} {} {}\n"),
+        many("7 {n} {} {} {} 10 20 30\n"),
+        many("{n} 7 {} {} {}\n"),
+        "time px py pz\n" + many("0.5 {} {} {}\n"),
+        "%time,field.x,field.y,field.z\n" + many("0.5,{},{},{}\n"),
+    ],
+    ids=lambda text: text[:12],
+)
+def test_columns_before_x_are_passed_over(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.txt").points, MANY)
+
+
+@pytest.mark.parametrize("feet", ["US ft", "ftUS", "U.S. survey feet"])
+def test_units_are_read_as_people_spell_them(tmp_path, feet):
+    header = f"Easting (meter),Northing [Millimetres],Elevation ({feet})\n"
+    (tmp_path / "a.csv").write_text(header + many("{},{},{}\n"))
+    assert read_scan(tmp_path / "a.csv").scale == (1, 0.001, 0.3048)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.ply", (PLY.format("ascii", 50) + many("{} {} {}\n")).encode(), "more than"),
+        ("a.ply", PLY.format("binary_little_endian", 120).encode() + MANY.tobytes(), "more than"),
+        ("a.pcd", ("FIELDS x y z\nPOINTS 50\nDATA ascii\n" + many("{} {} {}\n")).encode(), "120"),
+        ("a.txt", "\n".join(many(f"{{{axis}}} ") for axis in range(3)).encode(), "to a line"),
+    ],
+    ids=["text ply", "doubles", "pcd", "transposed"],
+)
+def test_a_file_that_would_be_read_in_part_is_refused(tmp_path, name, data, message):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_scan(tmp_path / name)
+
+
+def test_padding_may_follow_a_plys_rows(tmp_path):
+    data = PLY.format("binary_little_endian", 5).encode() + POINTS.astype("<f4").tobytes()
+    (tmp_path / "a.ply").write_bytes(data + b"\n" + bytes(4000))
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.ply").points, POINTS)
+
+
+def test_an_archives_colours_go_with_its_points_in_any_layout(tmp_path):
+    for arrays in (
+        dict(zip("xyz", POINTS.T, strict=True)) | {"rgb": COLORS},
+        {"points": POINTS[:, None], "colors": COLORS[:, None]},
+        {"points": POINTS, "colors": np.c_[COLORS, [255] * 5]},
+    ):
+        np.savez(tmp_path / "a.npz", **arrays)
+        np.testing.assert_array_equal(read_scan(tmp_path / "a.npz").colors, COLORS)
