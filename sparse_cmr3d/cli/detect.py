@@ -13,10 +13,10 @@ from stat import S_ISDIR
 
 from sparse_cmr3d.cli import complain
 from sparse_cmr3d.cli.detecting import detect_all
-from sparse_cmr3d.errors import InputError, check_fraction
+from sparse_cmr3d.cli.options import parse_with_scan_options
+from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.read import READERS, find_scans, is_output
 from sparse_cmr3d.reports.style import plural, printable
-from sparse_cmr3d.structures.frame import FREE, UNITS, UPS, parse_units
 
 MOST_NAMED = 8  # of the files that a folder's search passed over
 
@@ -54,29 +54,19 @@ def _parse(arguments: list[str]) -> Namespace:
     )
     add = parser.add_argument
     add("scans", nargs="*", type=Path, metavar="SCAN", help="a file, or a folder of them")
-    add("--checkpoint", default="pretrained", metavar="FILE", help="default: the built-in model")
-    add("--threshold", type=float, metavar="T", help="least score, 0 to 1; default: the model's")
     add("--classes", nargs="+", action="extend", metavar="NAME", help="list only these: chair,sofa")
-    add("--up", choices=UPS, help="the axis that points up; default: estimated")
-    add("--units", help=f"{', '.join(UNITS)}, metres to a unit, or {FREE}; default: estimated")
-    add("--columns", type=int, metavar="N", help="the floats to a point in a raw .bin file")
     add("--out", type=Path, default="detections", metavar="DIR", help="default: %(default)s")
     add("--cloud", action="store_true", help="also write the points, each with its object")
     add("--labelcloud", action="store_true", help="also write the boxes as labelCloud reads them")
-    add("--device", default="auto", help="cpu, cuda, cuda:1, ...; default: a GPU if there is one")
     add("--precision", choices=("fp32", "bf16"), default="fp32")
-    # argparse would take the value of `--up -y` for an option.
-    joined = "\0".join(arguments).replace("--up\0-", "--up=-")
-    options = parser.parse_intermixed_args(joined.split("\0") if arguments else [])
-    if options.threshold is not None:
-        check_fraction(options.threshold, "--threshold")
-    if options.units is not None:
-        options.units = parse_units(options.units)
+    options = parse_with_scan_options(parser, arguments)
     if options.classes:
         # In `--classes chair sofa room.ply`, the last is no class.
         while len(options.classes) > 1 and _is_scan(options.classes[-1], bool(options.scans)):
             options.scans.insert(0, Path(options.classes.pop()))
         options.classes = [name for text in options.classes for name in text.split(",") if name]
+        if not options.classes:
+            raise InputError("--classes names no class: leave it out to list them all")
     if not options.scans:
         parser.error("name a scan, or a folder of them")
     options.out = options.out.expanduser()

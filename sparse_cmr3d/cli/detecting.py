@@ -10,9 +10,10 @@ import json
 import os
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -82,7 +83,7 @@ def _detect_all(
                 chain(early, rest), options.threshold, options.classes, lambda s: advance(0.4 * s)
             )
             planner = Planner(scans)
-            places = (planner.place(*scan) for scan in scans)
+            places = (partial(planner.place, *scan) for scan in scans)
             savings = (_start_saving(next(results), each, options, helpers) for each in places)
             for done, saving in enumerate(_ahead(savings, queue), 1):
                 if saved := _outcome(path := paths[done - 1], saving):
@@ -123,14 +124,15 @@ def _get_ready_to_save() -> None:
 
 
 def _start_saving(
-    found: "Found | InputError", place: "Place", options: Namespace, helpers: Executor
+    found: "Found | InputError", place: Callable[[], "Place"], options: Namespace, helpers: Executor
 ) -> Future[Saved]:
+    """A file that gave no result takes no name: it may be notes on the scan of that name."""
     if isinstance(found, InputError):
         failed: Future[Saved] = Future()
         failed.set_exception(InputError(str(found)))  # with no traceback to keep the scan alive
         return failed
     by = helpers if found.points < SMALL_SCAN else None
-    return submit(by, _save, found, place, options.cloud, options.labelcloud)
+    return submit(by, _save, found, place(), options.cloud, options.labelcloud)
 
 
 def _save(found: "Found", place: "Place", cloud: bool, labelcloud: bool) -> Saved:

@@ -7,12 +7,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from threading import Thread
 
-from sparse_cmr3d.errors import InputError, check_fraction
-from sparse_cmr3d.io.read import find_scans, is_output
+from sparse_cmr3d.cli.options import parse_with_scan_options
+from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.read import MAYBE_NOTES, find_scans, is_output
 from sparse_cmr3d.reports.style import plural
-from sparse_cmr3d.structures.frame import UPS, parse_units
-
-MAYBE_NOTES = (".txt", ".csv", ".tsv", ".asc", ".bin")
 
 
 def run(arguments: list[str]) -> int:
@@ -46,26 +44,15 @@ def _parse(arguments: list[str]) -> Namespace:
     parser = ArgumentParser(
         "sparse-cmr3d review",
         description="Correct the labels of scans, or the model's detections, in a browser. "
-        "Those of room.ply are saved as room.json beside it.",
+        "Those of room.ply are saved as room.json beside it. Its up and units, if any, win.",
     )
     add = parser.add_argument
     add("scans", nargs="+", type=Path, metavar="SCAN", help="a file, or a folder of them")
     add("--port", type=int, default=0, metavar="N", help="default: any that is free")
     add("--no-browser", dest="browser", action="store_false", help="only print the address")
-    add("--checkpoint", default="pretrained", metavar="FILE", help="default: the built-in model")
-    add("--threshold", type=float, metavar="T", help="0 to 1; default: the model's own")
-    add("--up", choices=UPS, help="the axis that points up; default: the labels', or estimated")
-    add("--units", help="as for detect; default: the labels', or estimated")
-    add("--columns", type=int, metavar="N", help="as for detect")
-    add("--device", default="auto", help="cpu, cuda, cuda:1, ...; default: a GPU if there is one")
-    # argparse would take the value of `--up -y` for an option.
-    joined = "\0".join(arguments).replace("--up\0-", "--up=-")
-    options = parser.parse_intermixed_args(joined.split("\0") if arguments else [])
-    if options.threshold is not None:
-        check_fraction(options.threshold, "--threshold")
+    options = parse_with_scan_options(parser, arguments)
     if not 0 <= options.port < 1 << 16:
         raise InputError(f"--port is a number from 0 to 65535, not {options.port}")
-    options.units = options.units and parse_units(options.units)
     return options
 
 

@@ -163,6 +163,10 @@ class Found(Detections):
         place = int(self.search.storeys[own]), int(self.search.rooms[own])
         return FoundObject(row, label, center, [dx, dy, dz], yaw, float(self.scores[row]), *place)
 
+    def __contains__(self, item: object) -> bool:
+        """``"chair" in found``"""
+        return len(self[item]) > 0 if isinstance(item, str) else item in list(self)
+
     def __iter__(self) -> Iterator[FoundObject]:
         return (self[row] for row in range(len(self)))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.inference.found import Found
 from sparse_cmr3d.io import labelcloud
 from sparse_cmr3d.io.labels import write_json
-from sparse_cmr3d.io.read import READERS, is_output
+from sparse_cmr3d.io.read import INVENTORY, READERS, is_output
 from sparse_cmr3d.reports.style import class_hex_colors
 from sparse_cmr3d.reports.tables import is_outdated_by, save_counts_csv
-from sparse_cmr3d.runtime.files import Taken, check_free, locked, writing
+from sparse_cmr3d.runtime.files import Taken, check_free, is_own, locked, writing
 
 LONGEST_STEM = 240  # bytes, of the 255 that a name may have
 ALWAYS = ".json", ".boxes.png", ".boxes.html", ".boxes.ply"
+CLOUD, PLAN = ".labelled.ply", ".storey{}.png"
 LABELCLOUD = "labelcloud"  # a folder, since it wants its files named exactly as their scans
 
 
@@ -117,7 +118,7 @@ def save_at(found: Found, place: Place, cloud: bool, labelcloud: bool) -> list[P
     others = Planner().places(place._replace(number=place.number + 1))
     while True:
         writers = _writers(found, place) | _inventory_writers(found, place)
-        if cloud:
+        if cloud or is_own(place.file(CLOUD), place.owner):  # an earlier run's has other ids
             writers |= _cloud_writer(found, place)
         if labelcloud:
             writers |= _labelcloud_writer(found, place)
@@ -125,8 +126,17 @@ def save_at(found: Found, place: Place, cloud: bool, labelcloud: bool) -> list[P
             place.check()
             for path, write in writers.items():
                 write(path)
+            for path in _inventory_files(place):
+                if path not in writers and is_own(path, place.owner):
+                    path.unlink()
             return list(writers)
         place = next(others)
+
+
+def _inventory_files(place: Place) -> list[Path]:
+    """Those that an earlier run may have left, if it found other rooms or storeys."""
+    plans = (place.file(PLAN.format(storey)) for storey in count())
+    return [*map(place.file, INVENTORY), *takewhile(Path.exists, plans)]
 
 
 Writers = dict[Path, Callable[[Path], object]]
@@ -176,14 +186,12 @@ def _inventory_writers(found: Found, place: Place) -> Writers:
     from sparse_cmr3d.reports.plan import save_plan
 
     inventory = Inventory(found.levelled, found.storeys, found.rooms, found.frame)
-    savers: dict[str, Callable[..., None]] = {
-        ".objects.csv": save_objects_csv,
-        ".rooms.csv": save_rooms_csv,
-        ".boxes.glb": save_glb,
-    }
+    savers: dict[str, Callable[..., None]] = dict(
+        zip(INVENTORY, (save_objects_csv, save_rooms_csv, save_glb), strict=True)
+    )
     for storey in range(len(building.storeys)):
         plan = partial(save_plan, building=building, storey=storey, title=_title(place))
-        savers[f".storey{storey}.png"] = plan
+        savers[PLAN.format(storey)] = plan
     return {place.file(end): partial(saver, inventory=inventory) for end, saver in savers.items()}
 
 
@@ -193,7 +201,7 @@ def _cloud_writer(found: Found, place: Place) -> Writers:
     scan = found.search.scan.scan
     instances = found.instances if scan.kept is None else found.instances[scan.kept]
     write = partial(save_labelled_ply, scan=scan, instances=instances, found=found)
-    return {place.file(".labelled.ply"): write}
+    return {place.file(CLOUD): write}
 
 
 def _labelcloud_writer(found: Found, place: Place) -> Writers:

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparse_cmr3d.errors import InputError
+from sparse_cmr3d.io.arrays import as_array
 from sparse_cmr3d.io.depth import DepthImage
 from sparse_cmr3d.io.read import read_scan
 from sparse_cmr3d.scans.level import Levelled, prepare
 from sparse_cmr3d.scans.tiles import HEIGHT, Tile, cut
-from sparse_cmr3d.structures.frame import Units
+from sparse_cmr3d.structures.frame import UNITS, Units
 from sparse_cmr3d.structures.scan import Scan, naming
 
 Source: TypeAlias = str | os.PathLike | DepthImage | ArrayLike
@@ -65,7 +66,7 @@ class Reader:
         try:
             scan = None if path is None else read_scan(path, self.columns)
             with naming(name):
-                scan = scan or _scan_of(source)
+                scan = scan or _scan_of(source, self.units)
                 levelled = prepare(scan, self.up, self.units, self.voxel, progress)
             return Prepared(name, path, levelled, self.cut(levelled), self.voxel)
         except MemoryError:
@@ -116,14 +117,9 @@ def size_of(source: Source) -> int:
     return getattr(source, "nbytes", 0)
 
 
-def _scan_of(source: Any) -> Scan:
-    if isinstance(source, DepthImage):
-        return source.to_scan()
-    if hasattr(source, "detach"):  # a tensor
-        source = source.detach().cpu()
-        source = source if source.element_size() > 2 else source.float()  # NumPy has no bfloat16
-    try:
-        array = np.asarray(source)
-    except ValueError:
-        raise InputError("its rows differ in length") from None
-    return Scan.from_array(array)
+def _scan_of(source: Any, units: Units | None) -> Scan:
+    if not isinstance(source, DepthImage):
+        return Scan.from_array(as_array(source))
+    if units in UNITS.keys() - {"m"}:
+        raise InputError(f"its points are in metres: give units={units!r} to DepthImage instead")
+    return source.to_scan()

@@ -1,7 +1,6 @@
 """The objects of a building, listed one by one and counted by room and storey."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sparse_cmr3d.reports.style import printable
-from sparse_cmr3d.reports.tables import cell
-from sparse_cmr3d.runtime.files import replacing
+from sparse_cmr3d.reports.tables import save_csv
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.structures.frame import Frame
 
@@ -58,7 +56,7 @@ def save_objects_csv(path: Path, inventory: Inventory) -> None:
     ]
     scores = found.scores.astype(float).round(3)
     rows = zip(inventory.ids, inventory.names, scores, storeys, rooms, *numbers.T, strict=True)
-    _save_csv(path, [COLUMNS + COLUMNS_OF_BOX, *rows])
+    save_csv(path, [COLUMNS + COLUMNS_OF_BOX, *rows])
 
 
 def save_rooms_csv(path: Path, inventory: Inventory) -> None:
@@ -68,7 +66,7 @@ def save_rooms_csv(path: Path, inventory: Inventory) -> None:
         [storey, room, *(counts.get(name, 0) for name in names), sum(counts.values())]
         for storey, room, counts in inventory.groups()
     )
-    _save_csv(path, [["storey", "room", *names, TOTAL], *rows])
+    save_csv(path, [["storey", "room", *names, TOTAL], *rows])
 
 
 def rooms_table(title: str, inventory: Inventory) -> Table:
@@ -85,11 +83,3 @@ def rooms_table(title: str, inventory: Inventory) -> Table:
         cells = str(storey), "" if storey == TOTAL else str(room), f"{sum(counts.values()):,}"
         table.add_row(*cells, listed, style="bold" * (room == TOTAL), end_section=room == TOTAL)
     return table
-
-
-def _save_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        csv.writer(file).writerows((cell(v) if isinstance(v, str) else v for v in r) for r in rows)

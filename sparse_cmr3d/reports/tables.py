@@ -1,7 +1,7 @@
 """Counts and scores, for the terminal and for spreadsheets."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +34,16 @@ def save_counts_csv(
     path: Path, counts: Mapping[str, Mapping[str, int]], classes: Sequence[str]
 ) -> None:
     """One row for each scan, one column for each class."""
+    rows = ([scan, *(found.get(name, 0) for name in classes)] for scan, found in counts.items())
+    save_csv(path, [["scan", *classes], *rows])
+
+
+def save_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with (
         replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(["scan", *map(cell, classes)])
-        for scan, found in counts.items():
-            writer.writerow([cell(scan), *(found.get(name, 0) for name in classes)])
+        csv.writer(file).writerows((cell(v) if isinstance(v, str) else v for v in r) for r in rows)
 
 
 def is_outdated_by(

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparse_cmr3d.scans.storeys import GROUND, SLAB, Storey, find_storeys, storeys_of
 from sparse_cmr3d.scans.wings import wall_angle
+from sparse_cmr3d.structures.boxes import turned
 from sparse_cmr3d.structures.scan import FEWEST_POINTS
 
 # Metres.
@@ -42,16 +43,12 @@ class Tile(NamedTuple):
         own = points.take(self.rows, 0)
         if self.offset.any():
             own -= self.offset
-        return own @ self._axes().T if self.turn else own
+        return turned(own, np.float32(-self.turn)) if self.turn else own
 
     def to_scan(self, boxes: np.ndarray) -> np.ndarray:
         """(K, 7) boxes among the `local` points -> in the scan."""
-        centers = boxes[:, :3] @ self._axes() + self.offset
+        centers = turned(boxes[:, :3], np.float32(self.turn)) + self.offset
         return np.hstack([centers, boxes[:, 3:6], boxes[:, 6:] + self.turn])
-
-    def _axes(self) -> np.ndarray:
-        cos, sin = np.cos(self.turn), np.sin(self.turn)
-        return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
 
 
 def cut(points: np.ndarray, voxel: float | None = None, height: float = HEIGHT) -> list[Tile]:

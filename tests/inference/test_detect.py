@@ -326,3 +326,29 @@ def test_the_loop_closes(tmp_path, no_pictures):
     labels = {label for path in out.glob("*.json") for label in content(path)["counts"]}
     assert labels and labels <= {"crate", "pallet"}
     assert run_tool("eval", [f"predictions={out}", *data, "split=all"]) == 0
+
+
+def test_a_rerun_leaves_no_outdated_file_of_its_own(tmp_path, lumps, no_pictures):
+    scan, out = tmp_path / "a.ply", tmp_path / "out"
+    save_ply(scan, np.vstack([room(), room() + np.array([5.1, 0, 0])]))
+    assert detect(scan, "--out", out, "--cloud") == 0
+    assert {"a.objects.csv", "a.boxes.glb", "a.storey0.png"} < files_in(out).keys()
+    (out / "a.rooms.csv").write_text("edited")
+
+    save_ply(scan, room())
+    assert detect(scan, "--out", out, "--classes", "table") == 0
+    kept = {"a.labelled.ply", "a.rooms.csv"}
+    assert files_in(out).keys() == {f"a{ending}" for ending in outputs.ALWAYS} | kept
+    assert set(PlyData.read(out / "a.labelled.ply")["vertex"]["instance"]) == {-1, 0}
+
+
+def test_notes_do_not_take_their_scans_name(tmp_path, lumps, no_pictures):
+    save_ply(tmp_path / "a.ply", room())
+    (tmp_path / "a.csv").write_text("visited,by\nMonday,me\n")
+    assert detect(tmp_path, "--out", tmp_path) == 1
+    assert content(tmp_path / "a.json")["scan"] == "a.ply"
+
+
+def test_an_empty_list_of_classes_is_refused(tmp_path, capsys):
+    assert detect(tmp_path, "--classes", "") == 2
+    assert "names no class" in capsys.readouterr().err

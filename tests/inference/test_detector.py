@@ -259,3 +259,13 @@ def test_a_network_that_draws_points_runs_on_a_sparse_scan(count):
     assert found.points == count
     assert len(found) > 0
     assert np.abs(found.boxes[:, :3] - [2.5, 2, 1.25]).max() < 4
+
+
+def test_a_result_says_which_classes_it_holds():
+    seats = lump_detector()(room(), **GIVEN)["seat"]
+    assert ("Seat" in seats, "table" in seats, seats[1] in seats) == (True, False, True)
+
+
+def test_a_depth_images_units_are_not_applied_twice():
+    with pytest.raises(InputError, match="to DepthImage"):
+        lump_detector()(DepthImage(np.full((8, 8), 900), (8, 8, 4, 4)), units="mm")
