@@ -23,5 +23,5 @@ def confusion(scores: Scores) -> np.ndarray:
             if pairs[box] < 0 and truth not in pairs:
                 pairs[box] = truth
         np.add.at(matrix, (np.append(labels, none)[pairs], found.labels), 1)
-        np.add.at(matrix, (np.delete(labels, pairs[pairs >= 0]), none), 1)
+        np.add.at(matrix[:, none], np.delete(labels, pairs[pairs >= 0]), 1)
     return matrix

@@ -21,7 +21,7 @@ def adopt_weights(model: ModelFile, start: ModelFile) -> float:
     copied = {}
     modules: dict[str, Any] = dict(start.network.named_modules())
     for path, module in model.network.named_modules():
-        if hasattr(module, "output_names") and type(modules.get(path)) is type(module):
+        if type(modules.get(path)) is type(module) and hasattr(module, "output_names"):
             theirs_by_layer = modules[path].output_names(start.classes)
             for layer, wanted in module.output_names(model.classes).items():
                 known = theirs_by_layer[layer]

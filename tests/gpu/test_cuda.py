@@ -9,7 +9,9 @@ import pytest
 import torch
 from training_support import Blocks, parts
 
+from sparse_cmr3d import Detector, box_iou
 from sparse_cmr3d.cli import run_tool
+from sparse_cmr3d.data.rooms import Rooms
 from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.ops import ball_query, farthest_point_sample
 
@@ -22,6 +24,7 @@ VARIANTS = [
     ("model=cmr3d",),
     ("model=cmr3d", "backbone=sparse", "seeds=foreground"),
 ]
+DENSE = [("model=dense",), ("model=dense", "backbone=sparse", "input.voxel=0.08")]
 COUNTS = (3, 1, 0, 2, 9, 4, 5, 16)
 LEARNER = [
     "experiment=quickstart",
@@ -38,7 +41,7 @@ def share_close(found, expected, tolerance):
     return float(((found.cpu() - expected).abs().amax(-1) < tolerance).float().mean())
 
 
-@pytest.mark.parametrize("overrides", VARIANTS, ids=" ".join)
+@pytest.mark.parametrize("overrides", VARIANTS + DENSE, ids=" ".join)
 def test_a_step_equals_the_cpus_also_when_replayed_on_other_batches(overrides):
     scenes = Blocks(COUNTS, oriented="model=cmr3d" in overrides)
     (_, cpu, batches), (_, gpu, _) = (
@@ -75,6 +78,13 @@ def test_predictions_equal_the_cpus(overrides):
         )
         shares.append(share_close(found, expected, 2e-3))
     assert np.mean(shares) > 0.85, shares
+
+
+def test_the_built_in_model_lists_what_it_does_on_the_cpu():
+    scans = [scene.points for scene in Rooms("val", val_rooms=10)]
+    on_cpu, on_gpu = (Detector.pretrained(d)(scans, up="z", units="m") for d in ("cpu", "cuda"))
+    overlaps = [box_iou(a.boxes, b.boxes).max(1) for a, b in zip(on_cpu, on_gpu, strict=True)]
+    assert np.mean(np.concatenate(overlaps) > 0.9) > 0.95
 
 
 def test_a_replayed_nan_step_changes_nothing():

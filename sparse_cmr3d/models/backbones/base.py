@@ -38,8 +38,8 @@ class Backbone(nn.Module):
         seeds = self(points, features, geometry)
         scenes, count = points.shape[:2]
         source = seeds.index + count * torch.arange(scenes, device=points.device)[:, None]
-        packed = (field.flatten(0, 1) for field in (seeds.position, seeds.feature, source))
-        return [Level(*packed, members(source.flatten(), points))]
+        position, feature, source = (x.flatten(0, 1) for x in (*seeds[:2], source))
+        return [Level(position, feature, source, members(source, points))]
 
     def keep_levels_only(self) -> None:
         """The head will ask for `levels` alone: drop any weights that only `forward` uses."""
