@@ -27,13 +27,13 @@ class Cloud:
     _patches: dict[float, Patches] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, scan: Scan, stretch: np.ndarray, areas: np.ndarray) -> Self:
+    def of(cls, scan: Scan, stretch: np.ndarray, areas: np.ndarray) -> "Cloud":
         """``areas`` are those of a mesh's faces, once stretched."""
         if not areas.any():
             step = 1 + (len(scan.points) - 1) // MOST_POINTS
             return cls._centred(scan.points[::step], stretch, step > 1)
 
-        def sampled(count: float) -> Self:
+        def sampled(count: float) -> "Cloud":
             parts = surface(scan, areas * (count / areas.sum()))
             points = np.vstack([points for points, _ in parts])
             return cls._centred(points[:: 1 + len(points) // (2 * MOST_POINTS)], stretch, False)

@@ -20,7 +20,7 @@ MOST_CELLS = 2000  # along a side of the plan
 MOST_JUDGED = 50  # detached parts; the smaller ones after these are kept
 FEWEST_PATCHES = 20  # in a detached part that is more than strays
 # A storey is left out only if the judge is this sure that it is none.
-NO_FLOOR, NO_BUILDING = -1.5, 2.0
+NO_FLOOR, NO_BUILDING = -3.0, 2.0
 
 
 class Floor(NamedTuple):
@@ -53,7 +53,7 @@ def _is_covered(stand: Stand, window: np.ndarray) -> bool:
     """Whether a ceiling or another floor lies over a window."""
     x, y, z = (stand.patches.points - window).T
     over = (np.maximum(np.abs(x), np.abs(y)) < SIDE / 2) & (z > 2)
-    return np.count_nonzero(np.abs(stand.patches.normals[over, 2]) > ALONG) >= 2 * FEWEST_PATCHES
+    return bool(np.sum(np.abs(stand.patches.normals[over, 2]) > ALONG) >= 2 * FEWEST_PATCHES)
 
 
 def _floor_near(stand: Stand, base: Base, window: np.ndarray) -> Floor:

@@ -9,10 +9,12 @@ from sparse_cmr3d.scans.cloud import Cloud
 from sparse_cmr3d.scans.directions import SAME, planes, propose_verticals
 from sparse_cmr3d.scans.hypotheses import Hypothesis, Stand
 from sparse_cmr3d.scans.priors import NO_BUILDING, Prior
-from sparse_cmr3d.structures.frame import FREE, Units, metres
+from sparse_cmr3d.structures.frame import FREE, Units, metres, nearest_axis
 
 SURE = 4.0  # log odds at which a usual reading is taken with no look at the others
-LIKELY, UNRIVALLED = 0.5, 0.9  # the log odds and the chance at which no other scale is tried
+# No other scale is tried for a reading with this chance, and these log odds: with the usual up, or
+# with another.
+UNRIVALLED, PLAUSIBLE, LIKELY = 0.9, 0.5, 2.0
 THICKNESS = 0.6, 25.0  # metres: from the lowest part of a room to a tall building
 HALL = 4.5  # metres: anything thicker may be a room in feet, which can pass for a bare hall
 STEP = 0.02  # between the logs of the scales that are scored
@@ -47,7 +49,8 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
     _try(hypotheses, cloud, scale, prior.ups)
     best, reading = _rank(hypotheses, prior)[0]
     fits = reading.units == units and not reading.is_estimated
-    fits &= best.trials[-1].log_odds(np.log(scale)) > LIKELY
+    needed = PLAUSIBLE if nearest_axis(best.vertical) == prior.usual_ups[0] else LIKELY
+    fits &= bool(best.trials[-1].log_odds(np.log(scale)) > needed)
     if fits and reading.chance > UNRIVALLED and not _could_be_feet(cloud, prior):
         return [reading]
     for rung in [] if prior.has_scale else _ladder(cloud, scale):

@@ -55,7 +55,7 @@ class Judge(nn.Module):
         """The float16 weights that `scans.judge.outputs` takes."""
         layers = [layer.folded() for layer in self.modules() if isinstance(layer, Layer)]
         layers.append((self.out.weight.T[None, None], self.out.bias))
-        weights = {}
+        weights: dict[str, Tensor] = {}
         for name, (weight, bias) in zip(CONVOLUTIONS + DENSE, layers, strict=True):
             weights |= {name: weight, f"{name}.bias": bias}
         return {name: value.half().contiguous().numpy() for name, value in weights.items()}

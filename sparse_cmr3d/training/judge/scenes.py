@@ -46,7 +46,7 @@ def _room(rng: Generator, rooms: Sequence[np.ndarray]) -> np.ndarray:
     if rng.random() < 0.07:
         points = shapes.bare_building(rng, DENSITY)
     else:
-        points = rooms[rng.integers(len(rooms))]
+        points = rooms[int(rng.integers(len(rooms)))]
     stretch = np.exp(rng.normal(0, (0.07, 0.07, 0.025))) * (*rng.choice((-1, 1), 2), 1)
     points = points @ (about_z(rng.integers(2) * np.pi / 2) * stretch)
     points -= _bounds(points).mean(0) * (1, 1, 0)
