@@ -10,7 +10,7 @@ CORNER_PAIRS = tuple(
 MARGIN = 1e-4  # keeps a fitted box's outermost points inside it after rounding to float32
 
 
-def turned(vectors: np.ndarray, yaw: np.ndarray) -> np.ndarray:
+def turned(vectors: np.ndarray, yaw: np.ndarray | np.floating | float) -> np.ndarray:
     """(..., 3) vectors, each turned about +z by its (...) yaw."""
     x, y, z = np.moveaxis(vectors, -1, 0)
     cos, sin = np.cos(yaw), np.sin(yaw)

@@ -21,9 +21,10 @@ def adopt_weights(model: ModelFile, start: ModelFile) -> float:
     copied = {}
     modules: dict[str, Any] = dict(start.network.named_modules())
     for path, module in model.network.named_modules():
-        if type(modules.get(path)) is type(module) and hasattr(module, "output_names"):
+        names = getattr(module, "output_names", None)
+        if names and type(modules.get(path)) is type(module):
             theirs_by_layer = modules[path].output_names(start.classes)
-            for layer, wanted in module.output_names(model.classes).items():
+            for layer, wanted in names(model.classes).items():
                 known = theirs_by_layer[layer]
                 rows = [row for row, name in enumerate(wanted) if name in known]
                 origins = [known.index(wanted[row]) for row in rows]
