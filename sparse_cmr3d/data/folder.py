@@ -19,7 +19,7 @@ from sparse_cmr3d.data.reading import existing_folder, parts_of
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.io.labels import Record, read_record
-from sparse_cmr3d.io.read import find_scans
+from sparse_cmr3d.io.read import MAYBE_NOTES, find_scans
 from sparse_cmr3d.ops.boxes import count_points_in_boxes
 from sparse_cmr3d.scans.level import Levelled, prepare
 from sparse_cmr3d.scans.orient import UnclearFrame
@@ -29,13 +29,6 @@ from sparse_cmr3d.structures.frame import Frame, Units
 from sparse_cmr3d.structures.names import spelling
 
 CACHE = "folder-3"
-MAYBE_NOTES = (
-    ".txt",
-    ".csv",
-    ".tsv",
-    ".asc",
-    ".bin",
-)  # without labels, these are not taken for scans
 UPRIGHT = np.radians(5)  # a box this close to the walls' directions has no yaw
 NEAR = 0.1  # metres: a box must hold a point, or miss one by no more than this
 

@@ -141,7 +141,8 @@ class Found(Detections):
     ) -> Path:
         """Write what `detect` does, and return the path of the JSON file.
 
-        The files are named after the scan's, with a number if that would replace anything.
+        The files are named after the scan's, with a number if that would replace anything but
+        an earlier, unedited result of the same scan.
         """
         from sparse_cmr3d.inference.outputs import save
 
