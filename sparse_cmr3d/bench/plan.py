@@ -43,6 +43,7 @@ class Loaded(Scenes):
         self.source = source.spread(count)
         self.scenes = [self.source[index] for index in range(len(self.source))]
         self.classes, self.oriented = source.classes, source.oriented
+        self.description = self.source.description
 
     def __len__(self) -> int:
         return len(self.scenes)

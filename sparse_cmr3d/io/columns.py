@@ -16,6 +16,7 @@ SEPARATORS = (";", "\t", "|", None, ",")
 COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # "#REF!" is a spreadsheet's bad cell
 COORDINATES = (("x", "easting", "east"), ("y", "northing", "north"), ("z", "elevation", "height"))
 COLORS = (("r", "red", "rf"), ("g", "green", "gf"), ("b", "blue", "bf"))
+EPOCH = 1e9  # seconds: a time stamp is larger, and a map coordinate has another of its size
 SPELLINGS = {
     "m": "metre meter metres meters",
     "cm": "centimetre centimeter centimetres centimeters",
@@ -77,6 +78,8 @@ def find_layout(head: list[str]) -> Layout:
         if len(table) > 1 and numbered == [str(column) for column in range(len(numbered))]:
             first, table = rows[separator][1], table[1:]  # pandas numbers the columns with no name
         layout = Layout(first, separator, _unnamed(table))
+    if separator == "," and layout.header is None:
+        _check_split_numbers(table)
     _check_commas([field for row in table for field in row[: max(layout.columns[:3]) + 1]])
     return layout
 
@@ -173,14 +176,29 @@ def _whole(field: str) -> float:
 
 
 def _unnamed(table: Table) -> tuple[int, ...]:
-    """x, y and z come first, after a point's id, its name, or FARO's row and column."""
+    """x, y and z come first, after a point's id, name or time, or FARO's row and column."""
     width = min(map(len, table))
-    x = int(width > 3 and (_is_id(table) or not any(_numbers(row[:1]) for row in table)))
+    firsts = [number(row[0]) for row in table]
+    is_time = all(value is not None and value > EPOCH for value in firsts) and all(
+        abs(number(field) or 0) < EPOCH / 1000 for row in table for field in row[1:3]
+    )
+    x = int(width > 3 and (_is_id(table) or is_time or all(value is None for value in firsts)))
     if all("".join(row[:2]).isdecimal() for row in table) and _is_id(table, 2):
         x = 2
     extras = np.array([[number(field) for field in row[x + 3 : width]] for row in table], float)
     red = find_colors(extras, usual=int(width == x + 7))  # PTS has intensity, then colour
     return (x, x + 1, x + 2, *(() if red is None else range(x + 3 + red, x + 6 + red)))
+
+
+def _check_split_numbers(table: Table) -> None:
+    """In "1,05,2,5,0,75" every second comma is a decimal mark, which the 05 gives away."""
+    if all(len(row) >= 6 and "." not in "".join(row) for row in table):
+        padded = (re.fullmatch(r"0\d+", field) for row in table for field in row[1:6:2])
+        if any(padded) and not any(re.fullmatch(r"-?0\d+", row[0]) for row in table):
+            raise InputError(
+                "its commas seem to be both separators and decimal marks: "
+                "save it with decimal points, or with semicolons between the columns"
+            )
 
 
 def _check_commas(fields: list[str]) -> None:

@@ -177,6 +177,11 @@ def _read_text(element: Element, lines: Iterator[str]) -> Rows:
     if not first:
         element.check(0)
     if len(plain) == len(element.properties):
+        if element.name == "vertex" and len(first.split()) > len(plain):
+            raise InputError(
+                f"its header lists {len(plain)} properties of a vertex, and its rows have "
+                f"{len(first.split())}: add the others to the header"
+            )
         table = np.loadtxt(chain([first], block), plain, usecols=range(len(plain)), ndmin=1)
         element.check(len(table))
         return table, *NO_CORNERS

@@ -103,11 +103,12 @@ def place(scan: Scan, up: str | None = None, units: Units | None = None) -> Plac
 def _prior(scan: Scan, up: str | None, units: Units | None) -> tuple[Prior, np.ndarray]:
     """And the (3,) factors that give all of the file's axes one unit."""
     stretch, declared = np.ones(3), None
-    if units is None and scan.scale is not None:
-        if len(set(scan.scale)) > 1:
+    if scan.scale is not None and len(set(scan.scale)) > 1:
+        # Naming the unit of one of its axes does not contradict the file.
+        if units is None or (units != FREE and np.isclose(scan.scale, metres(units), 1e-5).any()):
             stretch, units = np.array(scan.scale, float), "m"
-        else:
-            declared = scan.scale[0]
+    elif scan.scale is not None and units is None:
+        declared = scan.scale[0]
     prior = Prior(up, units, scan.up, declared)
     if len(scan.points) < FEWEST_POINTS:  # nothing will be found, and there is nothing to go by
         prior = Prior(prior.usual_ups[0], prior.usual_units)
@@ -173,7 +174,9 @@ def _choose(readings: list[Reading], prior: Prior, cloud: Cloud, count: int) -> 
             flag for flag, known in (("--up", prior.up), ("--units", prior.units)) if not known
         ]
         problem = "it does not look like the inside of a building"
-        if len(cloud.points) >= SPARSE and is_solid:
+        if prior.units not in (None, FREE) and is_solid:
+            problem = f"{in_units(prior.usual_units)} {problem}: check --units, or give --up too"
+        elif len(cloud.points) >= SPARSE and is_solid:
             problem += f"; if it is one, give {' and '.join(flags)}"
         could_be_usual = 1 < cloud.sides[2] * metres(prior.usual_units) < 500
     extent = " x ".join(f"{side:.4g}" for side in np.ptp(cloud.points, axis=0) / cloud.stretch)

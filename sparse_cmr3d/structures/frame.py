@@ -139,9 +139,11 @@ class Frame:
         return np.hstack([self.to_model(center), size * self.box_scales, yaw - self.turn])
 
     def boxes_to_file(self, boxes: np.ndarray) -> np.ndarray:
-        """The inverse of `boxes_to_model`."""
+        """The inverse of `boxes_to_model`, with yaws from -pi to pi."""
         center, size, yaw = np.hsplit(boxes.astype(float), (3, 6))
-        return np.hstack([self.to_file(center), size / self.box_scales, yaw + self.turn])
+        yaw = yaw + self.turn
+        yaw -= math.tau * (yaw / math.tau).round()
+        return np.hstack([self.to_file(center), size / self.box_scales, yaw])
 
     def to_dict(self) -> dict[str, Any]:
         """What the JSON form says of the frame. Keys that do not apply are left out."""

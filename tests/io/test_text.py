@@ -151,3 +151,21 @@ def test_ptx_scans_are_posed_and_their_empty_cells_left_out(tmp_path):
     assert scan.points.tolist() == [[8, 1, 4], [18, 1, 4]]
     assert scan.colors.tolist() == [[9, 8, 7]] * 2
     assert scan.kept.tolist() == [False, True] * 2
+
+
+def test_a_time_stamp_before_x_is_passed_over_and_a_map_coordinate_is_not(tmp_path):
+    timed = "".join(f"{1.7e9 + i / 7:.3f} 1.5 2.5 {i}.5\n" for i in range(6))
+    assert read(tmp_path, timed).points[1].tolist() == [1.5, 2.5, 1.5]
+    assert read(tmp_path, "3500000000.5 5400000000.5 2.5 9\n" * 6).points[0, 0] == 3500000000.5
+
+
+def test_commas_as_both_separators_and_decimal_marks_are_refused(tmp_path):
+    with pytest.raises(InputError, match="both separators and decimal marks"):
+        read(tmp_path, "1,25,3,50,0,75\n2,05,3,10,0,70\n")
+
+
+def test_a_text_ply_with_an_undeclared_column_is_refused(tmp_path):
+    properties = "".join(f"property float {axis}\n" for axis in "xyz")
+    content = f"ply\nformat ascii 1.0\nelement vertex 1\n{properties}end_header\n7 1 2 3\n"
+    with pytest.raises(InputError, match="lists 3 properties of a vertex, and its rows have 4"):
+        read(tmp_path, content, "a.ply")

@@ -98,9 +98,10 @@ def test_what_a_file_declares_settles_doubt_and_yields_to_plain_evidence():
     assert (frame.up, frame.units) == ("z", "mm")
 
 
-def test_a_file_in_metres_across_and_feet_up_gets_boxes_in_its_own_coordinates():
+@pytest.mark.parametrize("units", [None, "m"])
+def test_a_file_in_metres_across_and_feet_up_gets_boxes_in_its_own_coordinates(units):
     scales = (1, 1, 0.3048)
-    frame = find_frame(replace(Scan.of(room() / scales + 100), up="z", scale=scales))
+    frame = find_frame(replace(Scan.of(room() / scales + 100), up="z", scale=scales), units=units)
     assert "in m, heights in ft, floor at z = 100.00" in str(frame)
     table = np.array([[101.6, 101.3, 100 + 0.375 / 0.3048, 1.6, 0.8, 0.75 / 0.3048, 0]])
     in_metres = frame.boxes_to_model(table)
@@ -216,3 +217,8 @@ def test_no_flag_is_advised_for_a_point_a_line_or_a_plane(shape):
         frame_of(points)
     assert "--" not in str(error.value)
     assert np.isfinite(frame_of(points, up="z", units="m").origin).all()
+
+
+def test_a_refusal_under_given_units_points_to_them():
+    with pytest.raises(UnclearFrame, match=r"in mm it does not look like .* check --units"):
+        frame_of(room(), units="mm")
