@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def forget():
-    for module in ("crates", "seed_boxes"):
+    for module in ("my_data", "seed_boxes"):
         sys.modules.pop(module, None)
 
 

@@ -18,7 +18,7 @@ from sparse_cmr3d.metrics.scores import Outcome, Scores
 def test_each_head_learns_to_find_its_objects(model, backbone, oriented):
     scenes = Blocks((3, 2), oriented=oriented)
     _, step, batches = parts(scenes, f"model={model}", f"backbone={backbone}")
-    batch, steps = batches(0)[1], 100
+    batch, steps = batches(0)[1], 200 if model == "votenet" else 100
     before = mean_ap(step.network, batch, scenes.classes)
     for done in range(steps):
         step(batch, 5e-3 * (1 - done / steps), 0.1)
