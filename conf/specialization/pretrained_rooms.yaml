@@ -1,4 +1,4 @@
-train_rooms: 128000
+train_rooms: 400000
 classes: all
 oriented: true
 sensors: all

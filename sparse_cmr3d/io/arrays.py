@@ -20,7 +20,7 @@ def as_array(values: Any) -> np.ndarray:
         if values.is_floating_point() and values.element_size() <= 2:  # NumPy has no bfloat16
             values = values.float()
     elif isinstance(values, np.ma.MaskedArray) and not values.dtype.names:
-        values = values.astype(np.result_type(values, np.float32)).filled(np.nan)
+        values = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
     elif hasattr(values, "to_records") and {str(name).lower() for name in values} >= set("xyz"):
         values = values.to_records(index=False)
     try:

@@ -36,8 +36,11 @@ class DepthImage:
 
     def to_scan(self) -> Scan:
         """Points in metres, in the world if there is a pose. Its rows are the pixels, by line."""
-        is_masked = isinstance(self.depth, np.ma.MaskedArray)  # integers must stay millimetres
-        depth = _pixels(np.ma.filled(self.depth, 0) if is_masked else self.depth).squeeze()
+        given = self.depth
+        # Filled with 0, not NaN: integers must stay millimetres.
+        depth = _pixels(
+            given.filled(0) if isinstance(given, np.ma.MaskedArray) else given
+        ).squeeze()
         if depth.ndim != 2 or depth.dtype.kind not in "fiu" or depth.itemsize == 1:
             raise InputError(
                 f"depth is (H, W) floats or 16-bit integers, not {depth.dtype} {depth.shape}"
