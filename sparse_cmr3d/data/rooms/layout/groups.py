@@ -13,6 +13,8 @@ def _seat(space: Space, chair: Shape, edge: Pose, untidy: float) -> None:
     rng = space.rng
     out = rng(-0.22, 0.18) + untidy * rng.skewed(0, 0.45)
     turn = rng.gauss(0, 0.06 + untidy * (0.2 + 1.6 * max(out, 0)))
+    if rng.chance(0.1 + 0.6 * untidy):  # or a model would read its heading off the table
+        out, turn = max(out, rng(-0.05, 0.25)), rng.around(math.pi)
     pose = edge.at(rng.around(0.05), out, yaw=turn)
     core = bounds(pose, 0.3, 0.3, 0.5)
     in_the_way = space.taken[:-1] + space.seats  # the last place taken is its own table's

@@ -60,7 +60,7 @@ def _fill(space: Space, kind: Kind) -> None:
     if rng.chance(0.45 if kind.home else 0.08):
         spot = space.center.at(rng.around(space.width / 6), rng.around(space.depth / 6))
         space.room.put(architecture.rug(rng, 0.65 * min(space.width, space.depth)), spot)
-    if space.area > 20 and rng.chance(0.12):
+    if space.area > 14 and rng.chance(0.2):
         building.staircase(space)
     if rng.chance(kind.windows):
         for _ in range(rng.pick(1, 2, 2)):
