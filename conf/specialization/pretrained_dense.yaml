@@ -1,4 +1,4 @@
 mirror: true
 # Calibrated on held-out simulated rooms with data.damage=2 data.clutter=2.
-midpoint: 0.42
-steepness: 2.5
+midpoint: 0.41
+steepness: 2.15
