@@ -42,5 +42,5 @@ def run(arguments: list[str]) -> int:
     vertices = np.rec.fromarrays(list(fields.values()), dtype)
     with replacing(options.out) as partial:
         PlyData([PlyElement.describe(vertices, "vertex")]).write(partial)
-    print(f"wrote {options.out}: {scene.name}, with {len(scene.boxes)} objects")
+    print(f"wrote {options.out}: {scene.name}, with {len(scene.boxes)} labelled objects")
     return 0
