@@ -43,7 +43,7 @@ REAL = {
 
 @pytest.fixture(scope="module")
 def scenes():
-    return list(Rooms("train", 250, points=8000))
+    return list(Rooms("train", points=8000))
 
 
 def covered(*placed, count=20_000):
