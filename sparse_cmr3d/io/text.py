@@ -49,11 +49,22 @@ def read_text(path: Path) -> Scan:
             lines = file.readlines(BLOCK)
     for (start, count), (end, _) in pairwise([*counts, (found, 0)]):
         check_whole(end, start + count)
+    if layout.header is None and len(split(head[layout.start], layout.separator)) > 3:
+        _check_x(np.concatenate([part[:, 0] for part in points]), layout.columns[0])
     rgb = np.vstack(colors)
     colored = rgb.size and not np.isnan(rgb).all(0).any()
     return replace(
         Scan.of(np.vstack(points), as_colors(rgb) if colored else None), scale=layout.scale
     )
+
+
+def _check_x(x: np.ndarray, column: int) -> None:
+    """A label or a clock in an unnamed column would pass for x, but no room's x is so regular."""
+    if len(x) > HEAD and np.abs(x - np.linspace(x[0], x[-1], len(x))).max() <= 1e-4 * np.ptp(x):
+        raise InputError(
+            f"column {column + 1} is constant or rises evenly, so it is hardly x: "
+            "add a first line that names the columns, such as 'time x y z'"
+        )
 
 
 def _parse(lines: list[str], first_number: int, layout: Layout) -> tuple[np.ndarray, Counts]:

@@ -169,3 +169,12 @@ def test_a_text_ply_with_an_undeclared_column_is_refused(tmp_path):
     content = f"ply\nformat ascii 1.0\nelement vertex 1\n{properties}end_header\n7 1 2 3\n"
     with pytest.raises(InputError, match="lists 3 properties of a vertex, and its rows have 4"):
         read(tmp_path, content, "a.ply")
+
+
+@pytest.mark.parametrize("step", [0, 0.001])
+def test_an_unnamed_label_or_clock_is_not_taken_for_x(tmp_path, step):
+    points = np.random.default_rng(0).random((500, 3)).round(3)
+    lines = [f"{1 + step * i:.3f} {x} {y} {z}\n" for i, (x, y, z) in enumerate(points)]
+    with pytest.raises(InputError, match="column 1 is constant or rises evenly"):
+        read(tmp_path, "".join(lines))
+    assert np.array_equal(read(tmp_path, "".join(["time x y z\n", *lines])).points, points)
