@@ -17,12 +17,8 @@ PAGE = (Path(__file__).parents[1] / "docs/library.md").read_text()
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    for name, text in re.findall(r"as `(\S+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
+def folder(tmp_path, save_examples):
+    save_examples(PAGE)
     yield tmp_path
     forget()
 

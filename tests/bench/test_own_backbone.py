@@ -32,12 +32,8 @@ SMALLER = {
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    for name, text in re.findall(r"as `(\S+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
+def folder(tmp_path, save_examples):
+    save_examples(PAGE)
     vertices = unstructured_to_structured(Rooms("val", points=20_000)[0].points, names=list("xyz"))
     PlyData([PlyElement.describe(vertices, "vertex")]).write("room.ply")
     yield tmp_path
