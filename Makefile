@@ -29,7 +29,7 @@ test: setup
 RUN ?= $(BIN)/python
 test-gpu: $(if $(filter $(BIN)/%,$(RUN)),setup)
 	$(RUN) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no GPU')"
-	OMP_NUM_THREADS=1 $(RUN) -m pytest -n auto --maxprocesses 8 -k "not compile" tests/gpu tests/ops tests/models/test_sparse.py
+	OMP_NUM_THREADS=1 $(RUN) -m pytest -n auto --maxprocesses 8 -k "not compile" tests/gpu tests/ops tests/models/test_sparse.py tests/scans/test_level.py
 	$(RUN) tools/bench.py device=cuda precision=bf16
 
 lint: setup

@@ -94,14 +94,33 @@ def neighbor_map(keys: Tensor, starts: Tensor) -> Tensor:
     return torch.cat([half, transpose_map(half[:, :13], keys.shape[0]).flip(1)], 1)
 
 
+def rows_above(fine: Voxels, coarse: Voxels) -> Tensor:
+    """(V,) int32: the row of ``coarse`` that holds each voxel of ``fine``."""
+    return coarse.rows.flatten().index_select(0, fine.order.index_select(0, fine.first))
+
+
+def some_points(voxels: Voxels) -> Tensor:
+    """(V,) a point of each voxel, among the batch's. The first would lie in its lowest corner."""
+    ends = torch.cat([voxels.first[1:], voxels.first.new_full((1,), voxels.order.shape[0])])
+    return voxels.order.index_select(0, voxels.first + voxels.keys % 509 % (ends - voxels.first))
+
+
 def child_map(fine: Voxels, coarse: Voxels) -> Tensor:
     """The (V, 8) int32 rows of ``fine`` in each voxel of the next level, x varying fastest."""
-    parent = coarse.rows.flatten().index_select(0, fine.order.index_select(0, fine.first))
-    slot = (fine.keys & 7).add_(parent, alpha=8)
+    slot = (fine.keys & 7).add_(rows_above(fine, coarse), alpha=8)
     children = torch.arange(slot.shape[0], dtype=torch.int32, device=slot.device)
     return (
         children.new_full((coarse.keys.shape[0] * 8,), -1).scatter_(0, slot, children).view(-1, 8)
     )
+
+
+def sum_by_voxel(points: Tensor, values: Tensor, size: float) -> tuple[Tensor, Tensor]:
+    """(N, 3), (N, C) -> each voxel's (V, C) sums and its (V,) first row, in the order of those."""
+    (voxels,) = voxelize(points[None], size)
+    sums = values.new_zeros((voxels.keys.shape[0], values.shape[1]))
+    sums = sums.scatter_add(0, voxels.rows.T.long().expand_as(values), values)
+    first, order = voxels.order.index_select(0, voxels.first).sort()
+    return sums.index_select(0, order), first
 
 
 def voxel_coordinates(voxels: Voxels, level: int = 0) -> Tensor:

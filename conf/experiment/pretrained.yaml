@@ -17,7 +17,7 @@ augment:
   drop: 0.5
   crop: 0.15
   stretch: 0.12
-  colorless: 0.5
+  colorless: 0.35
   contrast: 0.4
 train:
   epochs: 1

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -95,6 +96,27 @@ def run_parts(work: Callable[[int], R], count: int) -> list[R]:
     if errors:
         raise errors[0]
     return [results[part] for part in range(count)]
+
+
+def run_tasks(work: Callable[[int], R], count: int) -> list[R]:
+    """`run_parts` for work that calls torch. Each task has its share of the threads for kernels.
+
+    Of torch's settings, a task has the caller's gradient mode alone.
+    """
+    share, gradients = max(thread_count() // count, 1), torch.is_grad_enabled()
+    contexts = [copy_context() for _ in range(count)]
+
+    @blocking_threads()
+    def task(number: int) -> R:
+        threads, _caller.threads = _caller.threads, share
+        try:
+            with torch.set_grad_enabled(gradients):
+                return contexts[number].run(work, number)
+        finally:
+            _caller.threads = threads
+
+    with blocking_threads():
+        return run_parts(task, count)
 
 
 def _run_with_helpers(drain: Callable[[], None], helpers: int) -> None:

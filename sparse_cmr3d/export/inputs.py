@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sparse_cmr3d.data.preprocess import Preprocess
-from sparse_cmr3d.ops.voxels import voxelize
+from sparse_cmr3d.ops.voxels import sum_by_voxel
 
 FAR = 4096.0  # metres: a room so far away is moved to the origin, and a point so far off is a stray
 GOLDEN = 2654435761  # 2**32 over the golden ratio
@@ -31,8 +31,8 @@ def network_input(preprocess: Preprocess, rows: Tensor) -> tuple[Tensor, Tensor]
         known = rows[:, 3:].isfinite().all(1, keepdim=True)
         rows = torch.cat([points, rows[:, 3:].where(known, 0) / 255, known.float()], 1)
     if preprocess.voxel:
-        rows = _voxel_means(rows, preprocess.voxel)
-        points = rows
+        sums, _ = sum_by_voxel(points, pad(rows, (1, 0), value=1).double(), preprocess.voxel)
+        points = rows = (sums[:, 1:] / sums[:, :1]).float()
     else:
         turns = torch.arange(preprocess.points)
         rows = rows[shuffled(rows.shape[0])[turns % rows.shape[0]]]
@@ -55,16 +55,6 @@ def _select(rows: Tensor, wanted: Tensor) -> Tensor:
     torch._check(index.shape[0] >= 1)
     torch._check(index.shape[0] < 2**31)
     return pad(rows, (0, 0, 0, 1)).index_select(0, index)
-
-
-def _voxel_means(rows: Tensor, size: float) -> Tensor:
-    """In the order of the voxels' first rows."""
-    (voxels,) = voxelize(rows[None, :, :3], size)
-    values = pad(rows, (1, 0), value=1).double()
-    sums = values.new_zeros((voxels.keys.shape[0], values.shape[1]))
-    sums = sums.scatter_add(0, voxels.rows.T.long().expand_as(values), values)
-    order = voxels.order.index_select(0, voxels.first).argsort()
-    return (sums[:, 1:] / sums[:, :1]).float().index_select(0, order)
 
 
 def _percentile(values: Tensor, percent: float) -> Tensor:

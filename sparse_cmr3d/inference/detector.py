@@ -146,7 +146,9 @@ class Detector:
         self, up: str | None = None, units: Units | None = None, columns: int | None = None
     ) -> Reader:
         """What prepares scans as the model needs them."""
-        return Reader.of(self.model.network.description, up, units, columns)
+        reader = Reader.of(self.model.network.description, up, units, columns)
+        device = self.predictor.device
+        return replace(reader, device=str(device)) if device.type == "cuda" else reader
 
     @property
     def voxel(self) -> float | None:

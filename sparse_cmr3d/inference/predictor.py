@@ -9,7 +9,7 @@ from torch import Tensor
 from sparse_cmr3d.data.preprocess import Sample, stack
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.models.layers.basic import folded
-from sparse_cmr3d.ops.cpu.threads import blocking_threads
+from sparse_cmr3d.ops.cpu.threads import blocking_threads, run_tasks
 from sparse_cmr3d.runtime.devices import autocast, find_device
 from sparse_cmr3d.runtime.graphs import Graphed
 from sparse_cmr3d.structures.detections import Prediction, Votes
@@ -55,7 +55,11 @@ class Predictor:
             rows = torch.arange(1 << (length - 1).bit_length(), device=self.device) % length
             points, features = points[:, rows], features[:, rows]
         points, features = self.network.head.views(points, features)
-        backbone = self.network.backbone
+        backbone, join = self.network.backbone, getattr(self.network.head, "join", None)
+        if points.is_cpu and join and len(points) > len(samples):
+            views = list(zip(points.split(1), features.split(1), strict=True))
+            outputs = run_tasks(lambda view: self._forward(*views[view]), len(views))
+            return real, Stages(*self._decode(join(outputs)))
         geometry = None if backbone.static_geometry else backbone.geometry(points)
         run = self._graphed(points.shape) if self.device.type == "cuda" else self._predict
         return real, Stages(*run(points, features, geometry))
@@ -69,8 +73,13 @@ class Predictor:
         return self._by_shape[shape]
 
     def _predict(self, points: Tensor, features: Tensor, geometry: Any) -> Output:
+        return self._decode(self._forward(points, features, geometry))
+
+    def _forward(self, points: Tensor, features: Tensor, geometry: Any = None) -> Any:
         with autocast(self.device, self.precision):
-            output = self.network(points, features, geometry)
+            return self.network(points, features, geometry)
+
+    def _decode(self, output: Any) -> Output:
         output = self.network.head.merge_views(output)
         return self.network.predictions(output), self.network.head.votes(output)
 

@@ -1,11 +1,11 @@
-"""From what a user gives to tiles for the network. It needs no torch, so it can run beside it."""
+"""From what a user gives to tiles for the network. On the host, it needs no torch."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -42,6 +42,7 @@ class Reader:
     units: Units | None = None
     columns: int | None = None  # of a raw .bin file
     height: float = HEIGHT  # metres above a floor that are searched
+    device: str | None = field(default=None, compare=False)  # a GPU that levels the points
 
     @classmethod
     def of(cls, description: dict[str, Any], *flags: Any) -> Self:
@@ -67,7 +68,7 @@ class Reader:
             scan = None if path is None else read_scan(path, self.columns)
             with naming(name):
                 scan = scan or _scan_of(source, self.units)
-                levelled = prepare(scan, self.up, self.units, self.voxel, progress)
+                levelled = prepare(scan, self.up, self.units, self.voxel, progress, self.device)
             return Prepared(name, path, levelled, self.cut(levelled), self.voxel)
         except MemoryError:
             raise InputError(f"{name}: out of memory") from None

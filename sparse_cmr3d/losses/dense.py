@@ -1,5 +1,6 @@
 """The loss of the dense head."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -14,9 +15,10 @@ from sparse_cmr3d.ops import paired_iou
 from sparse_cmr3d.structures.anchors import turn
 from sparse_cmr3d.structures.batch import Batch
 from sparse_cmr3d.structures.box_code import PADDING, encode, padded_size
-from sparse_cmr3d.structures.dense import DenseOutput, Segmentation
+from sparse_cmr3d.structures.dense import DETAIL, DenseOutput, Segmentation
 
 REACH = 0.2  # metres outside its box in which a voxel, not one of the nearest, learns that box
+LEEWAY = 0.25  # metres, plus half its object's mean side: the unit of a vote's error
 
 
 class Assignment(NamedTuple):
@@ -30,9 +32,9 @@ class Assignment(NamedTuple):
 class DenseLoss(Criterion):
     """Each object is given the head's few ``nearest`` voxels of one level, as in TR3D.
 
-    It takes the coarser level if its two longest sides average ``large`` metres. The ``regressed``
-    nearest learn its box, since a voxel that narrowly misses the first few reports it too. The
-    other figures weigh the terms.
+    It takes the coarser level if its two longest sides average ``large`` metres, and the head's
+    detail, if it has any, below ``small``. The ``regressed`` nearest learn its box, since a voxel
+    that narrowly misses the first few reports it too. The other figures weigh the terms.
     """
 
     def __init__(
@@ -46,10 +48,12 @@ class DenseLoss(Criterion):
         heading: NonNegative = 0.5,
         segmentation: NonNegative = 1.0,
         vote: NonNegative = 1.0,
+        small: NonNegative = 0.5,
     ) -> None:
         super().__init__(head)
         self.nearest, self.coarsest = head.nearest, len(head.detecting) - 1
         self.large, self.regressed = large, max(regressed, head.nearest)
+        self.small = small if head.detail else -math.inf
         self.focal, self.iou, self.box, self.heading = focal, iou, box, heading
         self.segmentation, self.vote = segmentation, vote
 
@@ -60,23 +64,23 @@ class DenseLoss(Criterion):
         return {
             "voxels/focal": self._focal_term(output, objects, assigned),
             **self._box_terms(output.code[assigned.voxel], objects, assigned.regressed),
-            **self._mask_terms(output.segmentation, objects, truth.owner),
+            **self._mask_terms(output.segmentation, objects, batch),
         }
 
     @torch.no_grad()
     def assign(self, output: DenseOutput, objects: Objects) -> Assignment:
         center, size, yaw = objects.boxes.split((3, 3, 1), 1)
-        rank = ((size.sum(1) - size.amin(1)) / 2 >= self.large) * self.coarsest
-        eligible = output.member[objects.member.long().argmax(0)] & objects.real[:, None]
-        eligible &= output.rank == rank[:, None]
-        distance = torch.cdist(center, output.position).where(eligible, FAR)
-        distance, voxel = distance.topk(min(self.regressed, distance.shape[1]), largest=False)
+        side = (size.sum(1) - size.amin(1)) / 2
+        rank = ((side >= self.large) * self.coarsest).where(side >= self.small, DETAIL)
+        eligible, voxel = _nearest(output, objects, rank, self.regressed)
 
         first = torch.arange(voxel.shape[1], device=voxel.device) < self.nearest
         local = turn(output.position[voxel] - center[:, None], -yaw[:, None])
-        wanted = (distance < FAR) & (first | (local.abs() < size[:, None] / 2 + REACH).all(-1))
+        near = (local.abs() < size[:, None] / 2 + REACH).all(-1)
+        # The detail leaves most of a scene out, so its nearest may be far off.
+        wanted = eligible & (near | first & (rank != DETAIL)[:, None])
         # A voxel serves one object: the nearest of those that have it among their first few.
-        claim = (distance + 100 * ~first).where(wanted, FAR)
+        claim = (local.norm(dim=-1) + 100 * ~first).where(wanted, FAR)
         best = claim.new_full(output.rank.shape, FAR)
         best.scatter_reduce_(0, voxel.flatten(), claim.flatten(), "amin")
         won = wanted & (claim == best[voxel])
@@ -108,16 +112,34 @@ class DenseLoss(Criterion):
             terms["boxes/heading"] = mean(self.heading, turns, mask)
         return terms
 
-    def _mask_terms(self, found: Segmentation, objects: Objects, owner: Tensor) -> dict[str, Term]:
+    def _mask_terms(self, found: Segmentation, objects: Objects, batch: Batch) -> dict[str, Term]:
         real = found.level.member.any(0)
-        owner = owner.flatten()[found.level.source].long()  # -1 finds the padding row
+        owner = batch.truth.owner.flatten()[found.level.source].long()  # -1 finds the padding row
         on_object = real & (owner >= 0)
-        errors = cross_entropy(found.classes, (1 + objects.labels[owner]) * on_object)
-        votes = (found.center - objects.boxes[owner, :3]).abs().sum(-1)
+        offset = batch.points.flatten(0, 1)[found.level.source] - found.level.position
+        shift = functional.pad((found.slope * offset).sum(1, True), (0, found.classes.shape[1] - 1))
+        errors = cross_entropy(found.classes + shift, (1 + objects.labels[owner]) * on_object)
+        leeway = objects.boxes[:, 3:6].mean(1) / 2 + LEEWAY
+        votes = (found.center - objects.boxes[owner, :3]).abs().sum(-1) / leeway[owner]
         return {
             "masks/class": mean(self.segmentation, errors, real),
             "masks/vote": mean(self.vote, votes, on_object),
         }
+
+
+def _nearest(output: DenseOutput, objects: Objects, rank: Tensor, count: int) -> tuple[Tensor, ...]:
+    """(K, count): whether there is a voxel of the object's scene and rank, and the nearest ones.
+
+    Squared distances, but for a constant an object, are one product of two thin matrices. It also
+    adds `FAR` for any other voxel.
+    """
+    center, position = objects.boxes[:, :3], output.position
+    ranks = torch.arange(DETAIL, 2, device=rank.device)[:, None]
+    own = torch.cat([-2 * center.T, objects.member, rank == ranks, torch.ones_like(rank)[None]])
+    barred = FAR * torch.cat([~output.member, output.rank != ranks])
+    theirs = torch.cat([position.T, barred, position.square().sum(1)[None]])
+    squared, voxel = (own.T @ theirs).topk(min(count, len(position)), largest=False)
+    return (squared < FAR / 2) & objects.real[:, None], voxel
 
 
 def _focal(logits: Tensor) -> Tensor:

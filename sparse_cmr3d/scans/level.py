@@ -4,15 +4,20 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparse_cmr3d.io.read import read_scan
+from sparse_cmr3d.scans.footprint import Footprint
 from sparse_cmr3d.scans.orient import Placement, place
 from sparse_cmr3d.scans.sampling import face_areas, fill, move, scramble, surface
-from sparse_cmr3d.scans.voxels import VoxelSums
+from sparse_cmr3d.scans.voxels import VoxelSums, voxel_keys
 from sparse_cmr3d.structures.frame import Frame, Units
 from sparse_cmr3d.structures.scan import Scan, naming
+
+if TYPE_CHECKING:
+    from sparse_cmr3d.scans.device import DeviceSums
 
 # For models that draw their points.
 VOXELS = 0.01 * np.sqrt(2) ** np.arange(4)  # metres
@@ -20,7 +25,6 @@ ROOM_VOXELS = 80_000  # twice what they draw
 MOST_FILLED = 320_000  # points
 DENSE = 300  # points to a square metre that need no filling
 
-PLAN_CELL = 0.2  # metres
 FRAME_SHARE = 0.4  # of the work
 
 
@@ -40,35 +44,34 @@ def prepare(
     units: Units | None = None,
     voxel: float | None = None,
     progress: Callable[[float], object] | None = None,
+    device: str | None = None,
 ) -> Levelled:
     """Read a file or take an (N, 3+) array, find its frame, and level it.
 
     The points are the means of the voxels of side ``voxel``. With none, they are the means of
-    smaller ones, shuffled. ``progress`` is told each share of the work as it is done.
+    smaller ones, shuffled. ``progress`` is told each share of the work as it is done. A torch
+    ``device`` takes the pass over all the points; the frame is always found on the host.
     """
     if isinstance(source, np.ndarray):
         with naming("the array"):
-            return prepare(Scan.from_array(source), up, units, voxel, progress)
+            return prepare(Scan.from_array(source), up, units, voxel, progress, device)
     if not isinstance(source, Scan):
         scan = read_scan(Path(source).expanduser())
         with naming(source):
-            return prepare(scan, up, units, voxel, progress)
+            return prepare(scan, up, units, voxel, progress, device)
 
     scan, advance = source, progress or (lambda share: None)
     placement = place(scan, up, units)
     advance(FRAME_SHARE)
     fine = max(VOXELS[placement.area / VOXELS**2 >= ROOM_VOXELS], default=VOXELS[0])
-    sums = _sum_voxels(scan, placement, voxel or fine, advance)
+    rows = _voxel_means(scan, placement, voxel or fine, advance, device)
     if voxel is None:
-        rows = sums.means()[scramble(sums.keys).argsort()]
+        rows = rows[scramble(voxel_keys(rows, fine)).argsort()]
         if 0 < len(rows) <= min(MOST_FILLED, DENSE * placement.area):
             rows = fill(rows)
-        points, colors = rows[:, :3].copy(), rows[:, 3:].copy()
-    else:
-        points, colors = sums.means(slice(3)), sums.means(slice(3, None))
     return Levelled(
-        points,
-        None if scan.colors is None else colors,
+        np.ascontiguousarray(rows[:, :3]),
+        None if scan.colors is None else rows[:, 3:].copy(),
         placement.frame,
         len(scan.points),
         scan.dropped,
@@ -76,33 +79,42 @@ def prepare(
     )
 
 
-def _sum_voxels(
-    scan: Scan, placement: Placement, size: float, advance: Callable[[float], object]
-) -> VoxelSums:
-    frame, boxes, _ = placement
-    matrix, origin = frame.matrix, np.array(frame.origin)
-    samples = face_areas(scan, matrix) / max(size / 2, 0.01) ** 2
-    bounds = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
-    is_inside = _inside(boxes, bounds) if len(boxes) > 1 else None
-    sums, left = VoxelSums(size, 3 if scan.colors is None else 6), 1 - FRAME_SHARE
+class HostSums:
+    """Takes a scan's points to the model's frame, drops its strays, and sums the rest by voxel."""
+
+    def __init__(self, frame: Frame, footprint: Footprint, size: float, columns: int) -> None:
+        self.frame, self.footprint, self.sums = frame, footprint, VoxelSums(size, columns)
+
+    def add(self, points: np.ndarray, colors: np.ndarray | None) -> None:
+        origin, bounds = np.array(self.frame.origin), self.footprint.bounds
+        moved = move(points, origin, self.frame.matrix, bounds, colors)
+        self.sums.add(self.footprint.select(moved.rows))
+
+    def means(self) -> np.ndarray:
+        """(V, columns) float32, in the order of the voxels' first points."""
+        return self.sums.means()
+
+
+def _voxel_means(
+    scan: Scan,
+    placement: Placement,
+    size: float,
+    advance: Callable[[float], object],
+    device: str | None,
+) -> np.ndarray:
+    frame, left = placement.frame, 1 - FRAME_SHARE
+    layout = frame, Footprint.of(placement.boxes), size, 3 if scan.colors is None else 6
+    sums = HostSums(*layout) if device is None else _on_device(*layout, device)
+    samples = face_areas(scan, frame.matrix) / max(size / 2, 0.01) ** 2
     total = np.ceil(samples).sum() or len(scan.points)
     for points, colors in surface(scan, samples):
-        rows = move(points, origin, matrix, bounds, colors).rows
-        sums.add(rows[is_inside(rows)] if is_inside else rows)
+        sums.add(points, colors)
         advance(share := min(left, (1 - FRAME_SHARE) * len(points) / total))
         left -= share
-    return sums
+    return sums.means()
 
 
-def _inside(boxes: np.ndarray, bounds: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Tells which of (N, 3+) rows, all within the bounds, lie over one of the (B, 2, 3) boxes."""
-    cell = max(PLAN_CELL, np.ptp(bounds, axis=0).max() / 5000)
+def _on_device(*layout: Any) -> "DeviceSums":
+    from sparse_cmr3d.scans.device import DeviceSums  # loads torch
 
-    def cells(points: np.ndarray) -> np.ndarray:
-        return ((points[:, :2] - bounds[0, :2]) / cell).astype(np.int32)
-
-    covered = np.zeros(cells(bounds)[1] + 2, bool)
-    for box in boxes:
-        (left, near), (right, far) = cells(box)
-        covered[left : right + 1, near : far + 1] = True
-    return lambda rows: covered[*cells(rows).T]
+    return DeviceSums(*layout)

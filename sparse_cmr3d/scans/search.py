@@ -12,8 +12,8 @@ from sparse_cmr3d.scans.priors import NO_BUILDING, Prior
 from sparse_cmr3d.structures.frame import FREE, Units, metres, nearest_axis
 
 SURE = 4.0  # log odds at which a usual reading is taken with no look at the others
-# No other scale is tried for a reading with this chance, and these log odds: with the usual up, or
-# with another.
+# A reading with this chance, and these log odds (with the usual up, or with another), settles which
+# way is up. If it has the usual units too, no other scale is tried.
 UNRIVALLED, PLAUSIBLE, LIKELY = 0.9, 0.5, 2.0
 THICKNESS = 0.6, 25.0  # metres: from the lowest part of a room to a tall building
 HALL = 4.5  # metres: anything thicker may be a room in feet, which can pass for a bare hall
@@ -50,11 +50,13 @@ def search(cloud: Cloud, prior: Prior) -> list[Reading]:
     best, reading = _rank(hypotheses, prior)[0]
     fits = reading.units == units and not reading.is_estimated
     needed = PLAUSIBLE if nearest_axis(best.vertical) == prior.usual_ups[0] else LIKELY
-    fits &= bool(best.trials[-1].log_odds(np.log(scale)) > needed)
-    if fits and reading.chance > UNRIVALLED and not _could_be_feet(cloud, prior):
+    is_upright = best.trials[-1].log_odds(np.log(scale)) > needed
+    is_upright &= reading.chance > UNRIVALLED and not _could_be_feet(cloud, prior)
+    if fits and is_upright:
         return [reading]
+    ups = [nearest_axis(best.vertical)] if is_upright else prior.ups
     for rung in [] if prior.has_scale else _ladder(cloud, scale):
-        _try(hypotheses, cloud, rung, prior.ups)
+        _try(hypotheses, cloud, rung, ups)
     _look_closer(hypotheses, cloud, prior)
     return [reading for _, reading in _rank(hypotheses, prior)]
 

@@ -16,6 +16,7 @@ SIDE = COLUMNS * COLUMN
 UNDER = 4.5 * LAYER  # how much is shown below the base
 BAND = 0.12  # the thickness of a level surface, with its noise and its warp
 STANDING = 1.5  # furniture is mostly lower
+RUN = 1024  # points that are projected together, with vector instructions
 
 
 class Base(NamedTuple):
@@ -89,25 +90,40 @@ def draw_view(cloud: np.ndarray, matrix: np.ndarray, window: np.ndarray) -> View
     """(N, 3) float32 points, which ``matrix`` takes to metres with z up, seen around ``window``."""
     cells = np.array([COLUMN, COLUMN, LAYER])
     corner = (window - (SIDE / 2, SIDE / 2, UNDER)) / cells
-    sums = np.zeros((COLUMNS, COLUMNS, LAYERS + 4, 2), np.float32)
+    to_cells = np.column_stack([matrix / cells[:, None], -corner]).astype(np.float32)
+    sums = np.zeros((COLUMNS + 1, COLUMNS, LAYERS + 4, 2), np.float32)  # the last is for outside
+    places, rises = np.empty(RUN, np.uint32), np.empty(RUN, np.float32)
+    _sum_cells(cloud.reshape(-1), to_cells, places, rises, sums.reshape(-1, 2))
     grid, profile = np.zeros((COLUMNS, COLUMNS, LAYERS), np.float32), np.zeros((4, LAYERS))
-    _draw(cloud, np.column_stack([matrix / cells[:, None], -corner]), sums, grid, profile)
+    _draw(sums, grid, profile)
     return View(grid, np.log1p(profile.ravel() / 4, dtype=np.float32) / 2)
 
 
 @kernel(fastmath=True)
-def _draw(
-    cloud: np.ndarray, m: np.ndarray, sums: np.ndarray, grid: np.ndarray, profile: np.ndarray
+def _sum_cells(
+    coordinates: np.ndarray, m: np.ndarray, places: np.ndarray, rises: np.ndarray, sums: np.ndarray
 ) -> None:
+    """Count each cell's points and sum their heights in it. Scans are shuffled, so no branch."""
+    for start in range(0, len(coordinates), 3 * RUN):
+        run = coordinates[start : start + 3 * RUN]
+        for k in range(len(run) // 3):
+            a, b, c = run[3 * k], run[3 * k + 1], run[3 * k + 2]
+            x = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]
+            y = m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]
+            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3] + np.float32(2)
+            inside = (x >= 0) & (x < COLUMNS) & (y >= 0) & (y < COLUMNS)
+            inside &= (z >= 0) & (z < LAYERS + 4)
+            cell = (np.int32(x) * COLUMNS + np.int32(y)) * (LAYERS + 4) + np.int32(z)
+            places[k] = cell if inside else len(sums) - 1 - k
+            rises[k] = z - np.floor(z)
+        for k in range(len(run) // 3):
+            sums[places[k], 0] += 1
+            sums[places[k], 1] += rises[k]
+
+
+@kernel(fastmath=True)
+def _draw(sums: np.ndarray, grid: np.ndarray, profile: np.ndarray) -> None:
     """An occupied cell is shared between the two layers nearest to its mean height."""
-    for row in range(len(cloud)):
-        a, b, c = cloud[row, 0], cloud[row, 1], cloud[row, 2]
-        x = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]
-        y = m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]
-        z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3] + 2
-        if (x >= 0) & (x < COLUMNS) & (y >= 0) & (y < COLUMNS) & (z >= 0) & (z < LAYERS + 4):
-            sums[int(x), int(y), int(z), 0] += 1
-            sums[int(x), int(y), int(z), 1] += z - int(z)
     for i in range(COLUMNS):
         for j in range(COLUMNS):
             for k in range(LAYERS):

@@ -30,19 +30,18 @@ class VoxelSums:
         """(V,) the rows in each voxel."""
         return self._sums[: self.count, 0].copy()
 
-    def means(self, columns: slice = slice(None)) -> np.ndarray:
+    def means(self) -> np.ndarray:
         """(V, C) float32."""
         sums = self._sums[: self.count]
-        means = np.empty(sums[:, 1:][:, columns].shape, np.float32)
-        _divide(sums, 1 + (columns.start or 0), means)
+        means = np.empty(sums[:, 1:].shape, np.float32)
+        _divide(sums, means)
         return means
 
     def add(self, rows: np.ndarray) -> np.ndarray:
         """(N, C) rows that start with x, y and z -> (N,) the voxel of each."""
         rows = np.ascontiguousarray(rows, np.float32)
         self._reserve(self.count + len(rows))
-        keys, voxels = np.empty(len(rows), np.int64), np.empty(len(rows), np.int32)
-        _find_keys(rows, np.float32(1 / self.size), keys)
+        keys, voxels = voxel_keys(rows, self.size), np.empty(len(rows), np.int32)
         known, self.count = self.count, _number(keys, self._table, self._keys, self.count, voxels)
         if known:
             self._sums.resize((self.count, self._sums.shape[1]), refcheck=False)
@@ -58,6 +57,13 @@ class VoxelSums:
         self._table = np.zeros(1 << (3 * count // 2).bit_length(), np.int32)
         self._keys = np.empty(2 * len(self._table) // 3 + 1, np.int64)
         _number(keys, self._table, self._keys, 0, np.empty(len(keys), np.int32))
+
+
+def voxel_keys(rows: np.ndarray, size: float) -> np.ndarray:
+    """(N, 3+) float32 rows -> the (N,) keys of their voxels."""
+    keys = np.empty(len(rows), np.int64)
+    _find_keys(rows, np.float32(1 / size), keys)
+    return keys
 
 
 def voxel_means(values: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +117,7 @@ def _add_rows(rows: np.ndarray, voxels: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _divide(sums: np.ndarray, first: int, means: np.ndarray) -> None:
+def _divide(sums: np.ndarray, means: np.ndarray) -> None:
     for voxel in range(len(means)):
         for column in range(means.shape[1]):
-            means[voxel, column] = sums[voxel, first + column] / sums[voxel, 0]
+            means[voxel, column] = sums[voxel, 1 + column] / sums[voxel, 0]

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from sparse_cmr3d.structures.features import Level
 
+DETAIL = -1  # the rank of the few finest voxels that detect small objects
+
 
 class Segmentation(NamedTuple):
     """What each of the finest voxels says of the object that it lies on."""
@@ -13,13 +15,14 @@ class Segmentation(NamedTuple):
     level: Level
     classes: Tensor  # (V, 1 + C) logits, the background first
     center: Tensor  # (V, 3)
+    slope: Tensor  # (V, 3) a metre: how the background's logit changes across the voxel
 
 
 class DenseOutput(NamedTuple):
-    """A box from each of the V voxels of the levels that detect, the finest level first."""
+    """A box from each of the V voxels of the levels that detect."""
 
     position: Tensor  # (V, 3)
-    rank: Tensor  # (V,): which of those levels the voxel is of
+    rank: Tensor  # (V,): which of those levels the voxel is of, or `DETAIL`
     member: Tensor  # (B, V) bool: it lies in that scene
     classes: Tensor  # (V, C) logits: it is one of the nearest to such an object's centre
     code: Tensor  # (V, 6) or (V, 11): that object's box, as `box_code` describes

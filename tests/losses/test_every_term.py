@@ -202,20 +202,21 @@ def local(points, box):
 
 
 def test_every_term_of_the_dense_loss():
-    _, batch, output, loss = trained(
-        "model=dense", "backbone=sparse", "loss.large=0.67", "augment.shift=0.3"
-    )
+    head = "model=dense", "model.detail=40", "model.edges=true", "loss.large=0.7", "loss.small=0.62"
+    _, batch, output, loss = trained(*head, "backbone=sparse", "augment.shift=0.3")
     boxes, labels, scenes, owners, _ = batch.truth
     claims, ranks = {}, set()
     for number, (box, scene) in enumerate(zip(boxes, scenes, strict=True)):
-        ranks.add(rank := int(fmean(sorted(box[3:6].tolist())[1:]) >= 0.67))
+        side = fmean(sorted(box[3:6].tolist())[1:])
+        ranks.add(rank := -1 if side < 0.62 else int(side >= 0.7))
         voxels = (output.member[scene] & (output.rank == rank)).nonzero()[:, 0].tolist()
         gaps = {voxel: float((output.position[voxel] - box[:3]).norm()) for voxel in voxels}
         for order, voxel in enumerate(sorted(voxels, key=gaps.get)[:16]):
-            if order < 6 or (local(output.position[voxel], box).abs() < box[3:6] / 2 + 0.2).all():
+            near = (local(output.position[voxel], box).abs() < box[3:6] / 2 + 0.2).all()
+            if near or (order < 6 and rank >= 0):
                 claim = order >= 6, gaps[voxel], number
                 claims[voxel] = min(claims.get(voxel, claim), claim)
-    assert ranks == {0, 1}
+    assert ranks == {-1, 0, 1}
 
     rows, wanted = defaultdict(list), np.zeros(output.classes.shape, bool)
     for voxel, (late, _, number) in claims.items():
@@ -224,11 +225,16 @@ def test_every_term_of_the_dense_loss():
     chance = output.classes.sigmoid().double().numpy()
     right = np.where(wanted, chance, 1 - chance)
     rows["voxels/focal"].append(-((1 - right) ** 2 * np.log(right)).sum() / wanted.sum())
-    level, classes, centers = output.segmentation
-    for owner, logits, center in zip(owners.flatten()[level.source], classes, centers, strict=True):
+    level, *said = output.segmentation
+    for source, position, logits, center, slope in zip(
+        level.source, level.position, *said, strict=True
+    ):
+        owner, point = owners.flatten()[source], batch.points.flatten(0, 1)[source]
+        logits = torch.cat([logits[:1] + slope @ (point - position), logits[1:]])
         rows["masks/class"].append(surprise(logits, 0 if owner < 0 else 1 + labels[owner]))
         if owner >= 0:
-            rows["masks/vote"].append((center - boxes[owner, :3]).abs().sum())
+            error = (center - boxes[owner, :3]).abs().sum()
+            rows["masks/vote"].append(error / (0.25 + boxes[owner, 3:6].sum() / 6))
     check(loss, rows, DENSE)
 
 

@@ -11,7 +11,10 @@ from sparse_cmr3d.inference.predictor import Predictor
 from sparse_cmr3d.ops import paired_iou
 from sparse_cmr3d.runtime.graphs import pad_into
 from sparse_cmr3d.structures.box_code import MIRRORED, UPRIGHT, decode, encode
-from sparse_cmr3d.structures.dense import DenseOutput
+from sparse_cmr3d.structures.dense import DETAIL, DenseOutput
+
+EVERY_PART = "model=dense backbone=sparse backbone.contrast=true model.detail=50 model.edges=true"
+EVERY_PART = EVERY_PART.split()
 
 
 def random_boxes():
@@ -73,13 +76,40 @@ def test_padding_rows_change_neither_the_loss_nor_the_boxes():
         pad_into(buffer := field.new_empty((len(field) + 7, *field.shape[1:])), field)
         return buffer
 
-    _, step, batches = parts(Blocks((3, 2), oriented=True), "model=dense", "backbone=sparse")
+    _, step, batches = parts(Blocks((3, 2), oriented=True), *EVERY_PART)
     batch, results = batches(0)[1], []
     for given in (batch, torch.utils._pytree.tree_map(padded, batch)):
         output = step.network(*given[:3])
         results.append((step.criterion(output, given).values, step.network.predictions(output)))
     assert len(given.truth.boxes) == 12
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [50, 10_000])
+def test_the_detail_is_each_scenes_voxels_that_seem_nearest_to_a_centre(count):
+    model, _, batches = parts(Blocks((3, 2)), *EVERY_PART, f"model.detail={count}")
+    output = model.network(*batches(0)[1][:3])
+    level, classes, center, _ = output.segmentation
+    doubt = (classes[:, 0] - classes[:, 1:].amax(1)).clamp(min=0)
+    doubt = doubt + 20 * (center - level.position).norm(dim=1)
+    for fine, own in zip(level.member, output.member, strict=True):
+        expected = level.position[fine][doubt[fine].argsort()[:count]]
+        found = output.position[own & (output.rank == DETAIL)]
+        assert sorted(found.tolist()) == sorted(expected.tolist())
+
+
+def test_views_run_side_by_side_give_what_one_batch_gives():
+    model, _, batches = parts(Blocks((3, 2), oriented=True), *EVERY_PART, "model.mirror=true")
+    model.network.head.classes.bias.data.zero_()
+    points, features = batches(0)[1][:2]
+    samples = [Sample(*own, own[0]) for own in zip(points.numpy(), features.numpy(), strict=True)]
+    predictor = Predictor(model, "cpu")
+    head, stages = predictor.network.head, predictor(samples)[1]
+    output = head.merge_views(predictor.network(*head.views(points, features)))
+    scores = [found[-1].objectness.sort().values for found in (stages, head.predictions(output))]
+    assert scores[0].max() > 0.1
+    torch.testing.assert_close(*scores, atol=1e-3, rtol=0)
+    torch.testing.assert_close(stages.votes, head.votes(output), atol=1e-4, rtol=0)
 
 
 def test_mirroring_a_code_mirrors_its_box():
@@ -89,8 +119,7 @@ def test_mirroring_a_code_mirrors_its_box():
 
 
 def test_with_mirror_a_mirrored_scene_gives_the_mirrored_boxes():
-    settings = "model=dense", "backbone=sparse", "model.mirror=true"
-    model, step, batches = parts(Blocks((3, 2), oriented=True), *settings)
+    model, step, batches = parts(Blocks((3, 2), oriented=True), *EVERY_PART, "model.mirror=true")
     batch = batches(0)[1]
     for _ in range(30):
         step(batch, 5e-3, 0.1)

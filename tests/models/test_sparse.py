@@ -83,7 +83,7 @@ def padded(geometry):
 
 
 @requires_minkowski
-@pytest.mark.parametrize("settings", [{}, {**SMALL, "decode": 1}], ids=["default", "small"])
+@pytest.mark.parametrize("settings", [{}, {**SMALL, "contrast": True}], ids=["default", "small"])
 def test_the_engines_agree(settings):
     native, peer = build(**settings), SparseUNet(**settings, engine="minkowski")
     peer.load_state_dict(native.state_dict())
@@ -119,8 +119,22 @@ def test_seeds_are_input_points_and_every_weight_learns(sampling, decode):
     assert all(value.any() for value in train_step(network, points, features)[0].values())
 
 
+def test_contrast_is_against_the_mean_of_the_voxels_round_about():
+    network, (points, _) = build(**SMALL, features=2, contrast=True), room()
+    features, inputs = torch.randn(2, 600, 2), []
+    network.encoder[0].register_forward_pre_hook(lambda _, given: inputs.append(given[0]))
+    geometry = network.geometry(points)
+    network(points, features, geometry)
+    value, contrast, size = inputs[0][:, 4:].unflatten(1, (2, 3)).unbind(2)
+    for scene, rows in zip(points, geometry.point_rows, strict=True):
+        cells = torch.zeros(len(value), 3).index_put((rows,), (scene / 0.5).floor())[rows.unique()]
+        near, own = (torch.cdist(cells, cells, p=torch.inf) <= 1).float(), value[rows.unique()]
+        expected = (1.5 * (own - near @ own / near.sum(1, keepdim=True))).tanh()
+        assert_agree((contrast[rows.unique()], size[rows.unique()]), (expected, expected.abs()))
+
+
 def test_padding_changes_nothing():
-    network, (points, features) = build(**SMALL, decode=1), room()
+    network, (points, features) = build(**SMALL, contrast=True), room()
     geometry = network.geometry(points)
     longer = padded(geometry)
     assert len(longer.maps[0].neighbors) == geometry.live[0] + 70
@@ -130,7 +144,7 @@ def test_padding_changes_nothing():
 
 
 def test_triton_agrees_with_the_cpu():
-    network = build(voxel=0.25, widths=(16, 16), depths=(0, 0), decode=1, seeds=16, width=16)
+    network = build(voxel=0.25, widths=(16, 16), depths=(0, 0), seeds=16, width=16, contrast=True)
 
     def with_triton(*batch):
         with on_triton():
@@ -192,7 +206,7 @@ def test_training_goes_on_with_one_voxel_at_a_coarse_stage():
 
 
 def test_geometry_pickles_without_spare_bytes():
-    geometry = build(**SMALL).geometry(room()[0])
+    geometry = build(**SMALL, contrast=True).geometry(room()[0])
     assert_agree(pickle.loads(pickle.dumps(geometry)), geometry)
     for tensor in tree_leaves(geometry):
         assert tensor.itemsize <= 4

@@ -6,8 +6,9 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+from sparse_cmr3d.ops import dispatch
 from sparse_cmr3d.ops.cpu import threads
-from sparse_cmr3d.ops.cpu.threads import blocking_threads, run_parts, thread_count
+from sparse_cmr3d.ops.cpu.threads import blocking_threads, run_parts, run_tasks, thread_count
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +38,17 @@ def exit_code_of_fork(work):
 def test_parts_run_side_by_side_and_return_in_order(every_kind):
     both = threading.Barrier(2, timeout=20)
     assert run_parts(lambda part: (both.wait(), part)[1], 6) == list(range(6))
+    assert thread_count() == 2
+
+
+def test_tasks_run_side_by_side_with_the_callers_settings_and_share_its_threads(every_kind):
+    def settings(_):
+        both.wait()
+        return thread_count(), torch.is_grad_enabled(), dispatch._forced.get(), run_parts(abs, 2)
+
+    both = threading.Barrier(2, timeout=20)
+    with torch.no_grad(), dispatch.backend("plain"):
+        assert run_tasks(settings, 2) == [(1, False, "plain", [0, 1])] * 2
     assert thread_count() == 2
 
 

@@ -9,6 +9,7 @@ from sparse_cmr3d.ops.voxels import (
     REACH,
     child_map,
     neighbor_map,
+    some_points,
     sorted_keys,
     spread_sample,
     voxel_coordinates,
@@ -108,6 +109,14 @@ def test_samples_number_as_asked_and_ignore_the_batch(count):
     together = spread_sample(voxelize(points, 0.3)[0], count)
     assert together.shape == (3, count)
     assert together[2:].equal(spread_sample(voxelize(points[2:], 0.3)[0], count))
+
+
+def test_some_points_lie_in_their_voxels_and_in_no_corner_of_them():
+    points = cloud(2, 30_000)
+    voxels = voxelize(points, 0.1, 3)[2]
+    chosen = some_points(voxels)
+    assert voxels.rows.flatten()[chosen].tolist() == list(range(len(voxels.keys)))
+    assert (points.flatten(0, 1)[chosen] / 0.4 % 1).mean() == pytest.approx(0.5, abs=0.02)
 
 
 def test_kernels_compile():

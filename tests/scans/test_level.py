@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scan_support import FURNITURE, TO_UP, room, turn
 from scipy.spatial import KDTree
+from triton_support import DEVICE
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.scans import cloud
@@ -136,6 +137,20 @@ def test_rows_of_zeros_beside_map_coordinates_change_nothing(share):
 def test_anything_is_prepared_as_told(shape, count, voxel):
     points = np.random.default_rng(0).random((count, 3)) * shape
     assert np.isfinite(prepare(points, "z", "m", voxel).points).all()
+
+
+@pytest.mark.parametrize("voxel", [0.04, None])
+@pytest.mark.parametrize("colored", [False, True])
+def test_a_device_levels_as_the_host_does(monkeypatch, voxel, colored):
+    monkeypatch.setattr(scan, "CHUNK", 20_000)
+    rng, first = np.random.default_rng(0), room(density=400)
+    rooms = np.vstack([first, first + np.array([9, 9, 0]), [[12, 0, 1], [0, 0, -900]]])
+    points = np.vstack([rooms @ turn(20).T + [5e5, 4e6, 30], np.zeros((50, 3))])
+    rows = np.c_[points, rng.integers(256, size=(len(points), 3 * colored))]
+    host, device = (prepare(rows, "z", "m", voxel, device=d) for d in (None, str(DEVICE)))
+    assert not share_matched(points[-52:], in_file(device), 1)
+    np.testing.assert_allclose(device.points, host.points, atol=1e-5)
+    assert device.colors is host.colors or np.allclose(device.colors, host.colors, atol=1e-5)
 
 
 def test_a_mesh_of_large_triangles_is_sampled_evenly():

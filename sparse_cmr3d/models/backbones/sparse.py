@@ -14,8 +14,11 @@ from sparse_cmr3d.models.backbones.base import Backbone, members
 from sparse_cmr3d.models.backbones.sparse_engines import Route, find_engine
 from sparse_cmr3d.models.layers.basic import Dense, Foldable, NormReLU
 from sparse_cmr3d.ops.points import farthest_point_sample, gather_rows
-from sparse_cmr3d.ops.voxels import spread_sample, voxelize
+from sparse_cmr3d.ops.voxels import rows_above, some_points, spread_sample, voxelize
 from sparse_cmr3d.structures.features import Level, Scale, Seeds
+
+SURROUND = 2  # the stage whose 3 x 3 x 3 voxels are the surround of a contrast
+CONTRAST_GAIN = 1.5
 
 
 class VoxelGeometry(NamedTuple):
@@ -29,6 +32,7 @@ class VoxelGeometry(NamedTuple):
     seed_rows: list[Tensor]  # (B, S) int32 a stage: their voxels
     sources: list[Tensor]  # (V,) a stage, for `levels`: a point in each voxel, of the B * N
     parents: list[Tensor]  # (V,) a stage but the last: each voxel's row in the next
+    surround: Tensor | None = None  # (V,): each input voxel's row at the stage of that name
 
 
 class Conv(Foldable):
@@ -100,6 +104,9 @@ class SparseUNet(Backbone):
     A seed reads its voxel at every stage, decoded or not, and its own place in each of them: fine
     detail reaches it without a decoder at the fine, costly stages. The decoded stages are also the
     levels, whose voxels each have their own features and their parent's.
+
+    With ``contrast``, an input voxel also has how each of its features differs from those round it.
+    A convolution cannot work that out: it does not divide by the number of occupied neighbours.
     """
 
     def __init__(
@@ -113,6 +120,7 @@ class SparseUNet(Backbone):
         sampling: str = "voxels",
         width: Count = 256,
         engine: str = "native",
+        contrast: bool = False,
     ) -> None:
         super().__init__()
         stages = len(widths)
@@ -124,10 +132,14 @@ class SparseUNet(Backbone):
             raise InputError(f"backbone.sampling must be voxels or farthest, not {sampling!r}")
         if not min(voxel, seeds, width, *widths) > 0 or min(depths) < 0:
             raise InputError("backbone.voxel, seeds and widths must be positive, depths 0 or more")
+        if contrast and stages < SURROUND:
+            raise InputError(f"backbone.contrast needs {SURROUND} stages or more")
         self.voxel, self.decode, self.seeds, self.sampling = voxel, decode, seeds, sampling
         self.width, self.widths, self.engine = width, list(widths), find_engine(engine)
+        self.contrast = contrast
 
-        steps = zip(pairwise((4 + features, *widths)), depths, strict=True)
+        channels = 4 + features * (3 if contrast else 1)
+        steps = zip(pairwise((channels, *widths)), depths, strict=True)
         self.encoder = nn.ModuleList(Down(a, b, depth) for (a, b), depth in steps)
         decoded = reversed(list(widths)[decode - 1 :])
         self.decoder = nn.ModuleList(Up(a, b) for a, b in pairwise(decoded))
@@ -152,9 +164,8 @@ class SparseUNet(Backbone):
         stages, seeds = levels[1:], None
         seed_rows, sources, parents = [], [], []
         if self.output is None:
-            sources = [stage.order.index_select(0, stage.first) for stage in stages]
-            above = zip(stages[1:], sources, strict=False)
-            parents = [stage.rows.flatten().index_select(0, source) for stage, source in above]
+            sources = [some_points(stage) for stage in stages]
+            parents = [rows_above(fine, coarse) for fine, coarse in pairwise(stages)]
         else:
             if self.sampling == "farthest":
                 index = farthest_point_sample(points, self.seeds)
@@ -170,6 +181,7 @@ class SparseUNet(Backbone):
             seed_rows,
             sources,
             parents,
+            rows_above(levels[0], levels[SURROUND]) if self.contrast else None,
         )
 
     def levels(self, points: Tensor, features: Tensor, geometry: VoxelGeometry) -> list[Level]:
@@ -203,6 +215,8 @@ class SparseUNet(Backbone):
         route = self.engine(geometry.maps).route
         stages = list(enumerate(geometry.live, 1))
         x, read = self._voxel_means(points, features, geometry), []
+        if geometry.surround is not None:
+            x = _with_contrast(x, geometry.surround, route(SURROUND, SURROUND))
         for (stage, live), down in zip(stages, self.encoder, strict=True):
             x = down(x, route(stage - 1, stage), route(stage, stage), live)
             read.append(x)
@@ -222,3 +236,17 @@ class SparseUNet(Backbone):
         rows = geometry.point_rows.view(-1, 1).long().expand(-1, values.shape[2])
         sums.scatter_add_(0, rows, values.flatten(0, 1))
         return sums / sums[:, :1].clamp(min=1)
+
+
+def _with_contrast(x: Tensor, surround: Tensor, within: Route) -> Tensor:
+    """(V, 4 + F) -> (V, 4 + 3F): each feature, then its contrast, then the size of that."""
+    values, rows = torch.cat([x[:, :1], x[:, 4:]], 1), surround.clamp(min=0).long()
+    width = values.shape[1]
+    sums = values.new_zeros((within.rows, width))
+    sums.scatter_add_(0, rows[:, None].expand(-1, width), values)
+    with torch.autocast(x.device.type, enabled=False):
+        adding = torch.eye(width, dtype=x.dtype, device=x.device).repeat(27, 1, 1)
+        sums = within.convolve(sums, adding)
+    means = (sums[:, 1:] / sums[:, :1].clamp(min=1)).index_select(0, rows)
+    contrast = (CONTRAST_GAIN * (x[:, 4:] - means)).tanh()
+    return torch.cat([x[:, :4], torch.stack([x[:, 4:], contrast, contrast.abs()], 2).flatten(1)], 1)

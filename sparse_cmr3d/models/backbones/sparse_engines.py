@@ -20,6 +20,10 @@ from sparse_cmr3d.ops.voxels import Voxels, child_map, neighbor_map, voxel_coord
 class Route(Protocol):
     """A convolution from the voxels of one level to those of the same level or an adjacent one."""
 
+    @property
+    def rows(self) -> int:
+        """The voxels that it ends at, padding included."""
+
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor: ...
 
     def fused(self, x: Tensor, weight: Tensor, bias: Tensor, residual: Tensor | None) -> Tensor:
@@ -41,6 +45,10 @@ class Engine(Protocol):
 class _TableRoute(NamedTuple):
     table: Tensor
     symmetric: bool = False
+
+    @property
+    def rows(self) -> int:
+        return self.table.shape[0]
 
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
         return sparse_conv(x, weight, self.table, self.symmetric)
@@ -79,6 +87,7 @@ class Native:
 class _MinkowskiRoute(NamedTuple):
     function: Any
     arguments: tuple[Any, ...]
+    rows: int
 
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):  # it has no bfloat16
@@ -103,6 +112,7 @@ class Minkowski:
             self.manager.insert_and_map(coordinates, [2**level] * 3)[0]
             for level, coordinates in enumerate(maps)
         ]
+        self.rows = [len(coordinates) for coordinates in maps]
 
     @staticmethod
     def maps(levels: list[Voxels]) -> list[Tensor]:
@@ -119,7 +129,7 @@ class Minkowski:
         )
         ends = self.keys[source], self.keys[target]
         mode = import_module("MinkowskiEngineBackend._C").ConvolutionMode.DEFAULT
-        return _MinkowskiRoute(function, (kernel, mode, *ends, self.manager))
+        return _MinkowskiRoute(function, (kernel, mode, *ends, self.manager), self.rows[target])
 
 
 def find_engine(name: str) -> type[Engine]:

@@ -29,6 +29,9 @@ class Head(nn.Module):
     A part of it whose outputs depend on the classes may have a method ``output_names(classes)``,
     which gives, for the name of each such linear layer, what each of its rows means. Fine-tuning
     then keeps the rows that still apply.
+
+    A head with `views` may have a method ``join(outputs)``, which makes one batch's output of
+    those of its scenes. A CPU then runs the views side by side.
     """
 
     loss: ClassVar[type[Criterion]]

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils._pytree import tree_map
 
+from sparse_cmr3d.config.ranges import Whole
 from sparse_cmr3d.losses import DenseLoss
 from sparse_cmr3d.models.heads.base import Head, HeadSpec
 from sparse_cmr3d.models.layers.basic import Linear, Readout
 from sparse_cmr3d.ops import gather_rows
 from sparse_cmr3d.structures import box_code
 from sparse_cmr3d.structures.anchors import constant
-from sparse_cmr3d.structures.dense import DenseOutput, Segmentation
+from sparse_cmr3d.structures.dense import DETAIL, DenseOutput, Segmentation
 from sparse_cmr3d.structures.detections import Prediction, Votes
 from sparse_cmr3d.structures.features import Level
 
@@ -22,6 +25,8 @@ LEAST_LOGIT = -1.1  # of a voxel that has a say: a chance of 10%
 TINY = 1e-20  # a proposal of no voxel still gets a finite box
 SLACK = 0.1  # metres, plus a quarter of a box's side: how far apart two centres may be and agree
 CUTOFF = 2.5  # their distance in that measure, to the fourth power, at which agreement ends
+OFF_CENTER = 0.05  # metres from its object's centre that weigh as much as a voxel's doubt of 1 nat
+SLOPE = 20.0  # logits a metre, for an output of 1
 
 
 class DenseHead(Head):
@@ -32,6 +37,10 @@ class DenseHead(Head):
     That pooled support, 1 when all of them are certain, becomes a score of one half at
     ``midpoint``, and its odds grow with the support to the power ``steepness``. With ``mirror``,
     inference pools the voxels of the scene and of its mirror image.
+
+    Small objects lie too close together for those levels. ``detail`` voxels of the finest, those
+    that the segmentation puts nearest to an object's centre, detect them. With ``edges``, the
+    segmentation also says where in a voxel an object ends.
     """
 
     loss = DenseLoss
@@ -47,46 +56,68 @@ class DenseHead(Head):
         midpoint: float = 0.4,
         steepness: float = 2.0,
         mirror: bool = False,
+        detail: Whole = 0,
+        edges: bool = False,
     ) -> None:
         super().__init__(spec)
         if not min(width // 2, nearest, proposals, midpoint, steepness, *spacings) > 0:
             raise ValueError("every setting of the dense head must be above 0")
         self.nearest, self.proposals, self.mirror = nearest, proposals, mirror
-        self.midpoint, self.steepness = midpoint, steepness
+        self.midpoint, self.steepness, self.detail, self.edges = midpoint, steepness, detail, edges
         offered = [scale.spacing for scale in spec.scales]
         self.detecting = sorted(
             {offered.index(min(offered, key=lambda s: abs(math.log(s / to)))) for to in spacings}
         )
-        self.enter = nn.ModuleList(Linear(spec.scales[i].width, width) for i in self.detecting)
-        self.tower = nn.Sequential(nn.ReLU(), Linear(width, width), nn.ReLU())
+        entering = self.detecting + [0] * (detail > 0)
+        self.enter = nn.ModuleList(Linear(spec.scales[i].width, width) for i in entering)
+        self.tower = nn.Sequential(nn.ReLU(True), Linear(width, width), nn.ReLU(True))
         self.classes = Readout(width, spec.classes)
         self.code = Readout(width, box_code.ORIENTED if spec.oriented else box_code.UPRIGHT)
-        self.fine = nn.Sequential(Linear(spec.scales[0].width, width // 2), nn.ReLU())
-        self.masks = Readout(width // 2, 4 + spec.classes)
+        self.fine = nn.Sequential(Linear(spec.scales[0].width, width // 2), nn.ReLU(True))
+        self.masks = Readout(width // 2, 4 + spec.classes + 3 * edges)
         nn.init.constant_(self.classes.bias, math.log(PRIOR / (1 - PRIOR)))
 
     def output_names(self, classes: Sequence[str]) -> dict[str, list[object]]:
         code: list[object] = [*range(self.code.out_features)]
-        return {"classes": [*classes], "code": code, "masks": [*range(4), *classes]}
+        masks: list[object] = [*range(4), *classes, *range(4, 4 + 3 * self.edges)]
+        return {"classes": [*classes], "code": code, "masks": masks}
 
     def forward(self, levels: list[Level]) -> DenseOutput:
-        chosen = [levels[i] for i in self.detecting]
+        segmentation = self._segment(levels[0])
+        ranked = {rank: levels[i] for rank, i in enumerate(self.detecting)}
+        if self.detail:
+            ranked[DETAIL] = _near_centers(levels[0], segmentation, self.detail)
+        chosen = ranked.values()
         entered = [enter(level.feature) for enter, level in zip(self.enter, chosen, strict=True)]
         hidden = self.tower(torch.cat(entered))
         position = torch.cat([level.position for level in chosen])
-        rank = torch.cat([torch.full_like(level.source, i) for i, level in enumerate(chosen)])
+        rank = torch.cat([torch.full_like(level.source, i) for i, level in ranked.items()])
         member = torch.cat([level.member for level in chosen], 1)
         code = self.code(hidden)
         code = torch.cat([position + code[:, :3], code[:, 3:]], 1)
-        masks = self.masks(self.fine(levels[0].feature))
-        segmentation = Segmentation(levels[0], masks[:, 3:], levels[0].position + masks[:, :3])
         return DenseOutput(position, rank, member, self.classes(hidden), code, segmentation)
+
+    def _segment(self, level: Level) -> Segmentation:
+        masks = self.masks(self.fine(level.feature))
+        offset, classes, slope = masks.split((3, 1 + self.spec.classes, 3 * self.edges), 1)
+        slope = SLOPE * slope if self.edges else torch.zeros_like(offset)
+        level = level._replace(feature=level.feature[:, :0])  # `join` would copy them for nothing
+        return Segmentation(level, classes, level.position + offset, slope)
 
     def views(self, points: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         if not self.mirror:
             return points, features
         mirrored = points * constant(box_code.MIRRORED[:3], points.device)
         return torch.cat([points, mirrored]), torch.cat([features, features])
+
+    def join(self, outputs: Sequence[DenseOutput]) -> DenseOutput:
+        def joined(*fields: Any) -> Any:
+            if not isinstance(fields[0], Tensor):
+                return fields[0]
+            is_member = fields[0].dtype == torch.bool
+            return torch.block_diag(*fields) if is_member else torch.cat(fields)
+
+        return tree_map(joined, *outputs)
 
     def merge_views(self, output: DenseOutput) -> DenseOutput:
         if not self.mirror:
@@ -126,9 +157,22 @@ class DenseHead(Head):
         return [Prediction(boxes, scores.amax(-1), scores)]
 
     def votes(self, output: DenseOutput) -> Votes:
-        level, classes, center = output.segmentation
+        level, classes, center, _ = output.segmentation
         on_object = 1 - classes.softmax(1)[:, :1]
         return Votes(torch.cat([level.position, center, on_object], 1), level.member)
+
+
+def _near_centers(level: Level, segmentation: Segmentation, count: int) -> Level:
+    """Each scene's ``count`` voxels that are the likeliest to lie at an object's centre."""
+    classes = segmentation.classes.detach()
+    away = (segmentation.center.detach() - level.position).norm(dim=1)
+    doubt = (classes[:, 0] - classes[:, 1:].amax(1)).relu() + away / OFF_CENTER
+    doubt = functional.pad(doubt.where(level.member, math.inf), (0, count), value=math.inf)
+    doubt, voxel = doubt.topk(count, largest=False)
+    real = doubt < math.inf
+    own = torch.eye(real.shape[0], dtype=torch.bool, device=real.device)[..., None] & real
+    fields = (field.index_select(0, (voxel * real).flatten()) for field in level[:3])
+    return Level._make((*fields, own.flatten(1)))
 
 
 def _agreement(boxes: Tensor) -> Tensor:

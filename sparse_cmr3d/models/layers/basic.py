@@ -94,7 +94,7 @@ class Readout(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            return super().forward(x.to(self.weight.dtype))
+            return linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
 def mlp(*widths: int) -> nn.Sequential:

@@ -26,6 +26,14 @@ def door_frame(rng: Rng, width: float, height: float, thickness: float) -> Shape
     return shape.made_of(rng.pick(Material.DOOR, Material.TRIM))
 
 
+def flush_door(rng: Rng, width: float, height: float) -> Shape:
+    """A shut one whose relief the scan has lost: little but its colour shows it."""
+    shape = _panel("door", width, rng.skewed(0.003, 0.025), height, rng.skewed(0, 0.3))
+    if rng.chance(0.5):
+        shape.box(rng.pick(-1, 1) * (width / 2 - 0.09), -0.03, 1, 0.1, 0.05, 0.05, puff=0.5)
+    return shape
+
+
 def door_leaf(rng: Rng, width: float, height: float) -> Shape:
     shape = Shape("door", width, 0.045, height)
     if rng.chance(0.17):
@@ -54,7 +62,7 @@ def door_leaf(rng: Rng, width: float, height: float) -> Shape:
 
 def window(rng: Rng, width: float, height: float) -> Shape:
     """A recess behind y = 0, with a frame round glass that scans badly, or a blind before it."""
-    recess, bar = rng.skewed(0.08, 0.5), rng(0.04, 0.09)
+    recess, bar = rng.skewed(0.04, 0.5), rng.skewed(0.04, 0.16)
     shape = Shape("window", width, recess, height, base=(recess / 2, 0))
     shape.box(0, recess / 2, 0, width, recess, height, kind=HOLLOW, faces=ALL_FACES - FRONT - BACK)
     if rng.chance(0.6):
@@ -62,8 +70,8 @@ def window(rng: Rng, width: float, height: float) -> Shape:
     if rng.chance(0.4):
         shape.pair((width + bar) / 2, -0.01, 0, bar, 0.025, height)
         shape.box(0, -0.01, height, width + 2 * bar, 0.025, bar)
-    lost = rng.skewed(0, 0.7)
-    panes = max(1, round(width / rng(0.5, 1.3)))
+    lost = rng.skewed(0, 0.9)
+    panes = max(1, round(width / rng(0.45, 1.6)))
     if rng.chance(0.3):  # heavy mullions
         for i in range(1, panes):
             shape.box((i / panes - 0.5) * width, 0.6 * recess, 0, 2 * bar, 0.8 * recess, height)
@@ -127,16 +135,19 @@ def _frame(shape: Shape, bar: float, material: Material, depth: float = 0.02) ->
 
 def picture(rng: Rng, width: float | None = None) -> Shape:
     """A framed print, a canvas, or a poster that lies flat on the wall."""
-    width = width or rng.skewed(0.32, 1.4)
+    width = width or rng.skewed(0.25, 1.4)
     height = min(max(width * rng(0.6, 1.5), 0.22), 1.15)
     if rng.chance(0.22):
         return _panel("picture", width, 0.004, height)
     shape = _panel("picture", width, rng.skewed(0.008, 0.055), height, rng.skewed(0, 0.25))
     if rng.chance(0.65):
         frame = rng.pick(Material.BLACK, Material.BLACK, Material.CASEWORK, Material.WHITE)
-        _frame(shape, rng(0.03, 0.07), frame, rng(0.003, 0.02))
-        if frame != Material.WHITE and rng.chance(0.4):  # a print on white paper
-            shape.parts[1] = shape.parts[1]._replace(material=Material.PRINT)
+        bar = rng(0.025, 0.07)
+        _frame(shape, bar, frame, rng(0.003, 0.02))
+        art = shape.parts[1]._replace(z=bar, width=width - 2 * bar, height=height - 2 * bar)
+        if frame != Material.WHITE and rng.chance(0.5):  # a print on white paper
+            art = art._replace(material=Material.PRINT)
+        shape.parts[1] = art
     return shape
 
 

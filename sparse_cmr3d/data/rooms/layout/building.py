@@ -97,6 +97,10 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     width = leaf * leaves
     if not (pose := _gap(space, width + 0.14, 0.75 if is_open else rng(0.1, 0.6))):
         return None
+    if not is_open and rng.chance(0.15):
+        flush = fixtures.flush_door(rng, width + rng(0, 0.14), height)
+        room.put(flush, pose.at(y=-flush.depth / 2))
+        return None
     other = None
     if is_open:
         other = _beyond(space, pose, width + 0.2, *behind or (rng(1.3, 3), rng(1.1, 2)))
@@ -106,7 +110,7 @@ def door(space: Space, behind: tuple[float, float] | None = None) -> Space | Non
     frame = fixtures.door_frame(rng, width, height, WALL)
     if not is_open:
         y = rng.pick(0.015, rng(0.02, 0.06), rng(0.06, WALL))
-        if rng.chance(0.25):  # the frame passes for wall
+        if rng.chance(0.35):  # the frame passes for wall
             frame.label = None
             room.put(frame, pose)
             frame = Shape("door", width, WALL, height)
@@ -138,7 +142,7 @@ def windows(space: Space, curtains: float) -> None:
     """One to three alike in one wall, and what goes with them."""
     room, rng = space.room, space.rng
     side, sill = (
-        max(range(4), key=lambda side: space.bare(side) * rng(0.6, 1)),
+        max(range(4), key=lambda side: space.bare(side) * rng(0.4, 1)),
         rng.pick(rng(0.65, 1.35), rng(0.7, 1.05), rng(0.03, 0.8)),
     )
     width = min(rng.skewed(0.6, 4.2), space.length(side) - 0.4)

@@ -60,11 +60,11 @@ def _fill(space: Space, kind: Kind) -> None:
     if rng.chance(0.45 if kind.home else 0.08):
         spot = space.center.at(rng.around(space.width / 6), rng.around(space.depth / 6))
         space.room.put(architecture.rug(rng, 0.65 * min(space.width, space.depth)), spot)
-    if space.area > 14 and rng.chance(0.2):
+    if space.area > 12 and rng.chance(0.25):
         building.staircase(space)
     if rng.chance(kind.windows):
         for _ in range(rng.pick(1, 2, 2)):
-            building.windows(space, curtains=0.5 if kind.home else 0.1)
+            building.windows(space, curtains=0.4 if kind.home else 0.1)
     if space.area > 10 and rng.chance(0.2):
         cornered(
             space,

@@ -94,8 +94,8 @@ def gallery(space: Space) -> None:
     """Pictures of one size and frame, in a row or a grid."""
     room, rng = space.room, space.rng
     columns, rows = rng.pick((2, 1), (2, 1), (3, 1), (4, 1), (1, 2), (2, 2), (2, 2), (2, 2), (3, 2))
-    model = fixtures.picture(rng, rng(0.25, 0.75) if rows == 1 else rng(0.24, 0.45))
-    between = rng.skewed(0.07, 0.3)
+    model = fixtures.picture(rng, rng(0.25, 0.75) if rows == 1 else rng(0.22, 0.42))
+    between = rng.skewed(0.05, 0.3)
     width, height = columns * (model.width + between), rows * (model.height + between)
     if pose := space.by_wall(width, model.depth, height, rng(1.45, 1.75) - height / 2):
         for x in spread(width, columns):
@@ -118,12 +118,12 @@ def roughen(space: Space) -> None:
 
 def decorate(space: Space, home: bool) -> None:
     rng, mess, size = space.rng, space.room.mess, space.area**0.5 / 4
-    if rng.chance(size * (0.28 if home else 0.08)):
+    for _ in range(rng.count(size * (0.5 if home else 0.2))):
         gallery(space)
     for make, mean, low, high in (
         (fixtures.whiteboard, 0.03 if home else 0.6, 0.8, 1.05),
         (fixtures.notice_board, 0.03 if home else 0.25, 0.8, 1.05),
-        (fixtures.picture, size * (1.0 if home else 0.45), 0.95, 1.75),
+        (fixtures.picture, size * (1.3 if home else 0.6), 0.95, 1.75),
         (fixtures.television, 0.1, 0.9, 1.5),
         (fixtures.mirror, 0.22 if home else 0.04, 0.5, 1.2),
         (furniture.wall_shelf, 0.25, 1.0, 1.6),

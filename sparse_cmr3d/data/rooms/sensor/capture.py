@@ -20,7 +20,7 @@ LEAST_AREA, LEAST_SHARE = 0.035, 0.05
 # A sliver of one of these is like any ragged edge of a wall, so they must show more.
 LEAST_SHARES = {"picture": 0.25, "window": 0.12, "door": 0.12}
 # Far from a station nobody could name it with fewer points than this, in all and a square metre.
-FEWEST_FROM_STATION, SPARSEST = 20, 70
+FEWEST_FROM_STATION, SPARSEST = 30, 110
 
 
 class Capture(NamedTuple):

@@ -34,7 +34,9 @@ def colorize(
     light = (ambient, slant, _lights(room), unevenness, seams, shadow)
     _illuminate(cloud.points, cloud.normals, *light, tops, noise, colors)
 
-    colors *= np.float32(rng.skewed(0.35, 0.64) / max(colors[::16].clip(max=1.5).mean(), 0.01))
+    colors *= np.float32(
+        rng.triangular(0.2, 0.8, 0.4) / max(colors[::16].clip(max=1.5).mean(), 0.01)
+    )
     keys, samples = np.zeros(NOISE, np.int64), np.empty((NOISE, 3), np.float32)
     blur = (rng(0.04, 0.09), rng(0.1, 0.6), rng.skewed(0.01, 0.12))
     _develop(cloud.points, *blur, rng(0.55, 1), rng(0, 0.7), keys, samples, noise, colors)

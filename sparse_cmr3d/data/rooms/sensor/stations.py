@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Material, Pose
+from sparse_cmr3d.data.rooms.catalog.parts import QUARTER, Material, Pose, Rng
 from sparse_cmr3d.data.rooms.layout.room import Room
 from sparse_cmr3d.data.rooms.sensor.reconstruction import DENSEST, Cloud, scatter, weather
 from sparse_cmr3d.data.rooms.sensor.scanner import VIEW, visible
@@ -24,8 +24,8 @@ def laser_scan(
     spots = room.spaces[0].standing_spots()
     stations = [rng.choice(spots) for _ in range(rng.pick(1, 1, 2, 3))]
     # The angles between its lines and along them. Lines are rings, or fans about the upright.
-    across = math.radians(rng.skewed(0.3, 2.5))
-    along, rings = min(across, math.radians(rng(0.3, 1.0))), rng.chance(0.6)
+    across = math.radians(rng(0.3, 2.5))
+    along, rings = min(across, math.radians(rng(0.3, 1.6))), rng.chance(0.6)
     lowest, grain = -rng(0.65, 0.95), rng.skewed(0.002, 0.015) * damage
     clouds, seen = [], []
     for spot in stations:
@@ -38,6 +38,8 @@ def laser_scan(
         density *= np.maximum(across * distance / facing / (1.5 * hit.geometry[:, 6] + 1e-6), 1)
         cloud = _draw(hit, density * (rays[:, 2] > lowest), most // len(stations), noise)
         clouds.append(_onto_lines(cloud, eye, across, rings, hit, grain, noise))
+        if rng.chance(0.4):
+            clouds.append(_carrier(eye, rng, noise))
         seen.append(hit.areas(len(parts)))
     cloud = Cloud(*map(np.concatenate, zip(*clouds, strict=True)))
     return cloud, np.max(seen, 0)
@@ -50,6 +52,8 @@ def depth_frame(
     rng, space = room.rng, room.spaces[0]
     weather(patches, parts["frail"], parts["soft"], noise)
     large = [i.pose for i in room.items if i.shape.height > 0.5 and space.holds(i.pose)]
+    if space.sights and rng.chance(0.5):
+        large = [target for _, target in space.sights]
     target, spots = rng.choice(large or [Pose(0, 0)]), space.standing_spots()
     spot = min(rng.choices(spots, k=8), key=lambda s: abs(math.dist(s[:2], target[:2]) - 3))
     aim = (
@@ -76,6 +80,16 @@ def depth_frame(
     measured = 1 / (step * np.rint(1 / depth / step + np.resize(noise, len(depth)) - 0.5))
     cloud.points[:] = eye + offsets * (measured / depth)[:, None]
     return cloud, hit.areas(len(parts))
+
+
+def _carrier(eye: np.ndarray, rng: Rng, noise: np.ndarray) -> Cloud:
+    """What a laser sees of the tripod, trolley or robot under it. It counts as the first floor."""
+    turn, slant, grain = np.resize(noise, (3, rng.randint(200, 2500)))
+    azimuth, dip = math.tau * turn, QUARTER - rng(0.5, 1.3) * slant
+    rays = np.stack([np.cos(dip) * np.cos(azimuth), np.cos(dip) * np.sin(azimuth), -np.sin(dip)], 1)
+    lobes = rng(0, 0.5) * np.sin(rng.randint(1, 4) * azimuth + rng(0, 9) * dip)
+    distance = rng(0.2, 0.7) * (1 + lobes + rng.skewed(0.02, 1) * grain)
+    return Cloud(eye + rays * distance[:, None], -rays, np.zeros(len(rays), np.int32))
 
 
 def _rays(patches: Patches, eye: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
