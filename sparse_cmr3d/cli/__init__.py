@@ -30,7 +30,7 @@ def run_tool(tool: str, arguments: list[str]) -> int:
     common = ArgumentParser(f"sparse-cmr3d {tool}", add_help=False, allow_abbrev=False)
     common.add_argument("--import", dest="modules", action="append", default=[])
     options, arguments = common.parse_known_args(arguments)
-    keep_freed_memory()
+    keep_freed_memory(of_any_size=tool in ("train", "bench"))
     try:
         for module in options.modules:
             _import_users(module)

@@ -6,6 +6,7 @@ from sparse_cmr3d.data.rooms.catalog.parts import (
     CUT,
     FRONT,
     HOLLOW,
+    QUARTER,
     Material,
     Rng,
     Shape,
@@ -117,6 +118,9 @@ def curtain(rng: Rng, label: str, width: float, height: float) -> Shape:
     shape = Shape(label, width, 2 * folds + 0.1, height)
     style = {"taper": rng(0.85, 1.1), "bend": rng.around(0.16), "soft": rng(0.03, 0.13)}
     style["lean"] = rng.skewed(-0.01, 0.09)
+    if rng.chance(0.35):  # drawn taut, or smoothed by the scan
+        folds, shape.depth = rng(0.002, 0.012), rng(0.04, 0.12)
+        style = {name: 0.3 * style[name] for name in ("bend", "soft", "lean")}
     return shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
 
 
@@ -155,6 +159,14 @@ def notice(rng: Rng) -> Shape:
     """A sheet of paper, a sign or a switch plate."""
     shape = _panel(None, rng(0.08, 0.3), 0.004, rng(0.1, 0.3))
     return shape.made_of(rng.pick(Material.WHITE, Material.WHITE, Material.PLASTIC))
+
+
+def clock(rng: Rng) -> Shape:
+    """Or a plate, a speaker or a dartboard: round, and so no picture."""
+    size, depth = rng(0.2, 0.5), rng(0.02, 0.08)
+    shape = Shape(None, size, depth, size)
+    shape.box(0, 0, 0.15 * size, 0.7 * size, depth + 0.04, 0.7 * size, kind=CUT)
+    return shape.box(0, -depth / 2, size / 2, size, size, depth, lean=QUARTER, oval=1)
 
 
 def whiteboard(rng: Rng) -> Shape:
@@ -203,7 +215,7 @@ def towel(rng: Rng) -> Shape:
 
 
 def wall_box(rng: Rng) -> Shape:
-    """A dispenser, a switch box or a clock."""
+    """A dispenser or a switch box."""
     shape = Shape(None, rng(0.1, 0.4), rng(0.05, 0.22), rng(0.1, 0.45))
     return shape.slab(0, shape.height, puff=rng.skewed(0, 1))
 

@@ -176,7 +176,7 @@ def windows(space: Space, curtains: float) -> None:
 def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -> bool:
     """Hang curtains at a window. Returns whether they hide it."""
     room, rng = space.room, space.rng
-    low = rng.pick(0.04, 0.1, max(sill - 0.15, 0.04))
+    low = rng.pick(0.04, 0.1, *[max(sill - rng(0.05, 0.3), 0.04)] * 2)
     height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.3, 1.1)
     if low < 0.2 and rng.chance(0.25):  # from a track on the ceiling
         height = room.height - 0.03 - low

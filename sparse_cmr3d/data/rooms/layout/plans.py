@@ -30,6 +30,7 @@ AT_HOME = (
     furniture.wall_unit,
     furniture.dresser,
     furniture.wardrobe,
+    furniture.lockers,
     furniture.bookshelf,
     seating.ottoman,
 )
@@ -64,7 +65,7 @@ def _fill(space: Space, kind: Kind) -> None:
         building.staircase(space)
     if rng.chance(kind.windows):
         for _ in range(rng.pick(1, 2, 2)):
-            building.windows(space, curtains=0.4 if kind.home else 0.1)
+            building.windows(space, curtains=0.5 if kind.home else 0.12)
     if space.area > 10 and rng.chance(0.2):
         cornered(
             space,

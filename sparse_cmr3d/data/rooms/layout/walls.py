@@ -90,6 +90,15 @@ def bulge(space: Space) -> None:
         space.room.put(piece.made_of(Material.WALL), pose.at(y=0.02))
 
 
+def repainted(space: Space) -> None:
+    """A stretch of wall in another shade, as paint, a shadow or a change of exposure leaves it."""
+    rng = space.rng
+    width, height = rng.skewed(0.2, 2.5), space.room.height
+    if pose := space.by_wall(width, 0.04, height):
+        piece = Shape(None, width, 0.002, height).hide_wall().slab(0, height, faces=FRONT)
+        space.room.put(piece.made_of(rng.pick(Material.TRIM, Material.STONE)), pose.at(y=0.02))
+
+
 def gallery(space: Space) -> None:
     """Pictures of one size and frame, in a row or a grid."""
     room, rng = space.room, space.rng
@@ -110,6 +119,7 @@ def roughen(space: Space) -> None:
         (niche, 0.3),
         (panelling, 0.65),
         (bulge, 1.2),
+        (repainted, 0.5),
         (gap, 0.4 * space.room.mess),
     ):
         for _ in range(rng.count(mean)):
@@ -128,6 +138,7 @@ def decorate(space: Space, home: bool) -> None:
         (fixtures.mirror, 0.22 if home else 0.04, 0.5, 1.2),
         (furniture.wall_shelf, 0.25, 1.0, 1.6),
         (fixtures.wall_box, 1.0 * mess, 0.7, 1.9),
+        (fixtures.clock, 0.3, 1.3, 2.0),
         (fixtures.towel, 0.45 * mess, 0.7, 1.4),
         (fixtures.notice, 0.4 * mess, 1.0, 1.6),
         (clutter.coat_hooks, 0.12 * mess, 0.6, 0.9),
