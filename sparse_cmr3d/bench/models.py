@@ -38,6 +38,7 @@ class ModelResult:
     batch_size: int
     points: int
     parameters: int
+    switches: dict[str, float | bool]  # its head's settings that go beyond its paper
     accuracy: dict[str, Any] | None  # of a checkpoint: its "data", and `HEADLINE`
     detector_ms: float | None  # the whole call; None if it refuses these scenes
     command_s: float | None
@@ -147,6 +148,7 @@ def run(plan: Plan, say: Callable[[str], None]) -> list[ModelResult]:
                 batch_size=size,
                 points=_points(case, scenes),
                 parameters=sum(weight.numel() for weight in case.model.network.parameters()),
+                switches=case.model.network.head.switches(),
                 accuracy=_accuracy(case, plan),
                 detector_ms=None if calls is None else 1000 * float(np.median(calls)),
                 command_s=commands.get(case.name),

@@ -11,6 +11,7 @@ from sparse_cmr3d.bench.models import ModelResult
 from sparse_cmr3d.bench.operators import OURS, OperatorResult
 from sparse_cmr3d.bench.scaling import ScalingResult
 from sparse_cmr3d.reports.style import printable
+from sparse_cmr3d.reports.tables import switched_on
 from sparse_cmr3d.training.summary import HEADLINE
 
 UNTRAINED = "* Untrained: it keeps few or odd primitives, so a fitted model's stages differ."
@@ -50,6 +51,9 @@ def models(results: Sequence[ModelResult]) -> Group:
     }
     scored = (case.accuracy["data"] for case in results if case.accuracy)
     notes |= {f"Accuracy is on {printable(data)}.": True for data in scored}
+    for case in results:
+        note = f"Beyond the paper, in {label(case)}: {switched_on(case.switches)}."
+        notes[note] = any(case.switches.values())
     return Group(*tables, *(Text(note, "dim") for note, applies in notes.items() if applies))
 
 

@@ -44,4 +44,4 @@ class DeviceSums:
         return (self.sums[:, 1:] / self.sums[:, :1]).float().cpu().numpy()
 
     def _sent(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self.device)
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)

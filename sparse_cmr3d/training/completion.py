@@ -11,7 +11,7 @@ from sparse_cmr3d.data.classes import match_classes
 from sparse_cmr3d.data.scene import Scene, Scenes
 from sparse_cmr3d.inference.instances import assign_points
 from sparse_cmr3d.inference.predictor import Predictor
-from sparse_cmr3d.inference.suppression import LEAST_THICKNESS, Protocol, distinct, suppress
+from sparse_cmr3d.inference.suppression import Protocol, distinct, suppress, thickened
 from sparse_cmr3d.model_file import ModelFile
 from sparse_cmr3d.ops import box_iou
 from sparse_cmr3d.structures.detections import Detections
@@ -59,7 +59,7 @@ class Completion:
 
     def __call__(self, scene: Scene) -> Completed:
         seen, votes = self._detect(scene)
-        overlaps = np.asarray(box_iou(_thickened(seen.boxes), _thickened(scene.boxes)))
+        overlaps = np.asarray(box_iou(thickened(seen.boxes), thickened(scene.boxes)))
         overlaps = np.where(overlaps > SAME_OBJECT, overlaps, 0)
         own, in_data = self.of_start[seen.labels], self.start_in_data[seen.labels]
 
@@ -127,7 +127,3 @@ def facing(box: np.ndarray, seen: np.ndarray, upright: bool) -> np.ndarray:
 def indices(matches: Sequence[int | None]) -> np.ndarray:
     """-1 for no match."""
     return np.array([-1 if match is None else match for match in matches], np.int64)
-
-
-def _thickened(boxes: np.ndarray) -> np.ndarray:
-    return np.hstack([boxes[:, :3], boxes[:, 3:6].clip(min=LEAST_THICKNESS), boxes[:, 6:]])

@@ -37,7 +37,8 @@ def test_the_default_compares_the_two_backbones(tmp_path, capsys):
         assert row["inference_scenes_per_s"] > 0 and row["training_scenes_per_s"] > 0
         assert list(row["parts_ms"]) == [*parts.split(","), "other"]
         assert all(row["parts_ms"][part] > 0 for part in parts.split(","))
-    assert "* Untrained" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "* Untrained" in printed and "Beyond the paper, in sparse" in printed
     assert run_tool("bench", [*QUICK, SMALL, f"out={tmp_path}"]) == 2
     assert json.loads((tmp_path / "models.json").read_text()) == record
 

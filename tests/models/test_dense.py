@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -110,6 +111,19 @@ def test_views_run_side_by_side_give_what_one_batch_gives():
     assert scores[0].max() > 0.1
     torch.testing.assert_close(*scores, atol=1e-3, rtol=0)
     torch.testing.assert_close(stages.votes, head.votes(output), atol=1e-4, rtol=0)
+
+
+def test_nothing_after_the_geometry_would_wait_for_a_gpu_or_stay_on_the_host(monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda *_: False)
+    _, step, batches = parts(Blocks((3, 2), oriented=True), *EVERY_PART, "model.mirror=true")
+    # A meta tensor has no values to wait for, and mixes with no other device's.
+    batch = torch.utils._pytree.tree_map_only(torch.Tensor, lambda t: t.to("meta"), batches(0)[1])
+    network = step.network.to("meta")
+    output = network(*batch[:3])
+    assert step.criterion.to("meta")(output, batch).objective.is_meta
+    merged = network.head.merge_views(output)
+    assert network.predictions(merged)[0].boxes.is_meta and network.head.votes(merged).rows.is_meta
 
 
 def test_mirroring_a_code_mirrors_its_box():
