@@ -40,7 +40,7 @@ FINISHES = {
         "white white silver gray black black beige oak navy red muted vivid", 0, 0.4, 0.3
     ),
     Material.WALL: Finish(
-        "white white white white cream cream cream beige silver pastel pastel muted",
+        "white white white white cream cream beige beige silver pastel pastel muted muted",
         0.9,
         0.02,
         0.05,
@@ -76,14 +76,19 @@ FINISHES = {
     Material.LEAF: Finish("green", 0, 0.6, 0.25),
     Material.BOOKS: Finish("white beige gray black navy red muted muted vivid", 0, 0.8, 0.9),
     Material.ART: Finish(
-        "white cream beige gray black black navy oak pastel muted vivid vivid", 0, 0.95, 0.6
+        "white white cream silver beige gray black navy oak pastel pastel muted vivid vivid",
+        0,
+        0.95,
+        0.6,
     ),
-    Material.PRINT: Finish("white white white cream gray muted", 0.5, 0.9, 0.5),
+    Material.PRINT: Finish("white white white daylight cream gray muted", 0.3, 0.9, 0.5),
     Material.GLASS: Finish(
         "daylight daylight daylight white silver gray black black", 0.9, 0.5, 0.2
     ),
     Material.BLIND: Finish("daylight white white cream silver gray beige", 0.85, 0.05),
 }
+
+ODD = 0.15  # the share of things with another material's finish, so that no colour names a class
 
 # The second colour shows in the blotches, which ``cover`` about that share, and below the dado.
 PAINT = np.dtype(
@@ -105,6 +110,9 @@ def choose_paint(materials: np.ndarray, models: np.ndarray, rng: np.random.Gener
     pairs, pair = np.unique(models * count + materials, return_inverse=True)
     material = np.concatenate([np.arange(count), pairs % count])  # the room's own come first
     size = len(material)
+    odd = (rng.random(size) < ODD) & ~np.isin(material, (Material.WALL, Material.FLOOR))
+    odd[:count] = False
+    material[odd] = rng.integers(Material.ANY, Material.BLACK, odd.sum())
 
     def colors() -> np.ndarray:
         swatch = _COLORS[(_COUNTS.cumsum() - _COUNTS)[material] + rng.integers(_COUNTS[material])]

@@ -121,7 +121,8 @@ def curtain(rng: Rng, label: str, width: float, height: float) -> Shape:
     if rng.chance(0.35):  # drawn taut, or smoothed by the scan
         folds, shape.depth = rng(0.002, 0.012), rng(0.04, 0.12)
         style = {name: 0.3 * style[name] for name in ("bend", "soft", "lean")}
-    return shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
+    shape.box(0, 0, 0, width, 0.02, height, folds=folds, faces=FRONT | BACK, **style)
+    return shape.made_of(rng.pick(Material.FABRIC, Material.LINEN, Material.BLIND, Material.WALL))
 
 
 def _panel(label: str | None, width: float, depth: float, height: float, frail: float = 0) -> Shape:
@@ -137,14 +138,14 @@ def _frame(shape: Shape, bar: float, material: Material, depth: float = 0.02) ->
     return shape
 
 
-def picture(rng: Rng, width: float | None = None) -> Shape:
+def picture(rng: Rng, size: tuple[float, float] | None = None) -> Shape:
     """A framed print, a canvas, or a poster that lies flat on the wall."""
-    width = width or rng.skewed(0.25, 1.4)
-    height = min(max(width * rng(0.6, 1.5), 0.22), 1.15)
-    if rng.chance(0.22):
+    width = rng.skewed(0.3, 1.4)
+    width, height = size or (width, min(max(width * rng(0.6, 1.5), 0.22), 1.15))
+    if rng.chance(0.15):
         return _panel("picture", width, 0.004, height)
     shape = _panel("picture", width, rng.skewed(0.008, 0.055), height, rng.skewed(0, 0.25))
-    if rng.chance(0.65):
+    if rng.chance(0.75):
         frame = rng.pick(Material.BLACK, Material.BLACK, Material.CASEWORK, Material.WHITE)
         bar = rng(0.025, 0.07)
         _frame(shape, bar, frame, rng(0.003, 0.02))
@@ -156,9 +157,9 @@ def picture(rng: Rng, width: float | None = None) -> Shape:
 
 
 def notice(rng: Rng) -> Shape:
-    """A sheet of paper, a sign or a switch plate."""
-    shape = _panel(None, rng(0.08, 0.3), 0.004, rng(0.1, 0.3))
-    return shape.made_of(rng.pick(Material.WHITE, Material.WHITE, Material.PLASTIC))
+    """A sheet of paper, a calendar, a sign, a vent or a switch plate."""
+    shape = _panel(None, rng(0.08, 0.4), rng.skewed(0.004, 0.05), rng(0.1, 0.4))
+    return shape.made_of(rng.pick(Material.WHITE, Material.ANY, Material.PLASTIC))
 
 
 def clock(rng: Rng) -> Shape:

@@ -180,10 +180,10 @@ def _drape(space: Space, pose: Pose, width: float, sill: float, lintel: float) -
     height, span = min(lintel + 0.2, room.height - 0.03) - low, width + rng(0.3, 1.1)
     if low < 0.2 and rng.chance(0.25):  # from a track on the ceiling
         height = room.height - 0.03 - low
-    shut = rng.chance(0.6)
+    shut = rng.chance(0.5)
     panel = span if shut else span * rng(0.27, 0.45)
-    whole, paired = None, rng.chance(0.65)
-    for side in (0,) if shut else rng.pick((-1, 1), (-1, 1), (1,)):
+    whole, paired = None, rng.chance(0.65 if span < 2.5 else 0.35)
+    for side in (0,) if shut else rng.pick((-1, 1), (-1, 1), (-1, 1), (1,)):
         curtain = room.vary(fixtures.curtain(rng, "curtain", panel, height), fitted=True)
         place = pose.at(side * (span - panel) / 2, -curtain.depth / 2 - rng.skewed(0.02, 0.25), low)
         whole = room.put(curtain, place, whole if paired else None)

@@ -14,6 +14,7 @@ from sparse_cmr3d.data.rooms.catalog.parts import (
     HOLLOW,
     SHELL,
     Material,
+    Rng,
     Shape,
     spread,
 )
@@ -100,17 +101,25 @@ def repainted(space: Space) -> None:
 
 
 def gallery(space: Space) -> None:
-    """Pictures of one size and frame, in a row or a grid."""
+    """Pictures of one frame, in a row or a grid: alike, or some upright and some on their sides."""
     room, rng = space.room, space.rng
     columns, rows = rng.pick((2, 1), (2, 1), (3, 1), (4, 1), (1, 2), (2, 2), (2, 2), (2, 2), (3, 2))
-    model = fixtures.picture(rng, rng(0.25, 0.75) if rows == 1 else rng(0.22, 0.42))
-    between = rng.skewed(0.05, 0.3)
-    width, height = columns * (model.width + between), rows * (model.height + between)
-    if pose := space.by_wall(width, model.depth, height, rng(1.45, 1.75) - height / 2):
-        for x in spread(width, columns):
-            for z in spread(height, rows):
-                copy = Shape("picture", model.width, model.depth, model.height, parts=model.parts)
-                room.put(copy, pose.at(x, z=z + (height - model.height) / 2))
+    long = rng(0.25, 0.75) if rows == 1 else rng(0.24, 0.48)
+    short, between, style = long * rng(0.65, 1), rng.skewed(0.03, 0.3), rng.getrandbits(32)
+    sides = rng.pick((long,), (short,), (short, long))
+    widths = [rng.choice(sides) for _ in range(columns)]
+    heights = [[rng.pick(short, long) for _ in range(rows)] for _ in widths]
+    width, height = sum(widths) + columns * between, rows * (long + between)
+    if not (pose := space.by_wall(width, 0.06, height, rng(1.45, 1.75) - height / 2)):
+        return
+    x = -width / 2
+    for own, column in zip(widths, heights, strict=True):
+        z = 0.0
+        for tall in column:
+            picture = fixtures.picture(Rng(style), (own, tall))
+            room.put(picture, pose.at(x + (own + between) / 2, 0.03 - picture.depth / 2, z))
+            z += tall + between
+        x += own + between
 
 
 def roughen(space: Space) -> None:
@@ -119,7 +128,7 @@ def roughen(space: Space) -> None:
         (niche, 0.3),
         (panelling, 0.65),
         (bulge, 1.2),
-        (repainted, 0.5),
+        (repainted, 0.35),
         (gap, 0.4 * space.room.mess),
     ):
         for _ in range(rng.count(mean)):
@@ -128,19 +137,19 @@ def roughen(space: Space) -> None:
 
 def decorate(space: Space, home: bool) -> None:
     rng, mess, size = space.rng, space.room.mess, space.area**0.5 / 4
-    for _ in range(rng.count(size * (0.5 if home else 0.2))):
+    for _ in range(rng.count(size * (0.6 if home else 0.25))):
         gallery(space)
     for make, mean, low, high in (
         (fixtures.whiteboard, 0.03 if home else 0.6, 0.8, 1.05),
         (fixtures.notice_board, 0.03 if home else 0.25, 0.8, 1.05),
-        (fixtures.picture, size * (1.3 if home else 0.6), 0.95, 1.75),
+        (fixtures.picture, size * (0.9 if home else 0.4), 0.95, 1.75),
         (fixtures.television, 0.1, 0.9, 1.5),
         (fixtures.mirror, 0.22 if home else 0.04, 0.5, 1.2),
         (furniture.wall_shelf, 0.25, 1.0, 1.6),
         (fixtures.wall_box, 1.0 * mess, 0.7, 1.9),
-        (fixtures.clock, 0.3, 1.3, 2.0),
+        (fixtures.clock, 0.45, 1.3, 2.0),
         (fixtures.towel, 0.45 * mess, 0.7, 1.4),
-        (fixtures.notice, 0.4 * mess, 1.0, 1.6),
+        (fixtures.notice, 0.6 * mess, 1.0, 1.6),
         (clutter.coat_hooks, 0.12 * mess, 0.6, 0.9),
     ):
         for _ in range(rng.count(mean)):
