@@ -5,7 +5,6 @@ _target_: sparse_cmr3d.models.DenseHead
 width: 128
 spacings: [0.16, 0.32]  # metres: the levels that find small objects, and large ones
 detail: 0  # voxels of the finest level that find still smaller ones; it must be finer than those
-edges: false  # the segmentation says where in a voxel an object ends
 nearest: 6  # voxels that report each object
 proposals: 2048  # the most voxels a scene that are pooled into boxes
 midpoint: 0.4  # the pooled support that scores one half

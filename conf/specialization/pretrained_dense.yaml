@@ -1,6 +1,5 @@
 mirror: true
 detail: 1024
-edges: true
 # Calibrated on held-out simulated rooms with data.damage=2 data.clutter=2.
 midpoint: 0.41
 steepness: 2.15

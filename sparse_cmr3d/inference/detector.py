@@ -223,7 +223,7 @@ def _likely(prediction: Prediction, threshold: float) -> Prediction:
 
 
 def _in_scans(votes: Votes | None, tiles: list[Tile]) -> list[np.ndarray]:
-    """For each tile of a batch, (V, 7): the votes from its core, in its scan's frame."""
+    """For each tile of a batch, the rows of the votes from its core, in its scan's frame."""
     if votes is None:
         return []
     rows, parts = votes.rows.float().cpu().numpy(), []

@@ -43,7 +43,7 @@ class Search:
     scan: Levelled
     found: Detections
     path: Path | None = None
-    votes: Sequence[np.ndarray] = ()  # (V, 7) from each tile, as `assign_points` takes them
+    votes: Sequence[np.ndarray] = ()  # from each tile, as `assign_points` takes them
 
     @cached_property
     def building(self) -> Building:

@@ -64,7 +64,7 @@ class DenseLoss(Criterion):
         return {
             "voxels/focal": self._focal_term(output, objects, assigned),
             **self._box_terms(output.code[assigned.voxel], objects, assigned.regressed),
-            **self._mask_terms(output.segmentation, objects, batch),
+            **self._mask_terms(output.segmentation, objects, truth.owner),
         }
 
     @torch.no_grad()
@@ -112,13 +112,11 @@ class DenseLoss(Criterion):
             terms["boxes/heading"] = mean(self.heading, turns, mask)
         return terms
 
-    def _mask_terms(self, found: Segmentation, objects: Objects, batch: Batch) -> dict[str, Term]:
+    def _mask_terms(self, found: Segmentation, objects: Objects, owner: Tensor) -> dict[str, Term]:
         real = found.level.member.any(0)
-        owner = batch.truth.owner.flatten()[found.level.source].long()  # -1 finds the padding row
+        owner = owner.flatten()[found.level.source].long()  # -1 finds the padding row
         on_object = real & (owner >= 0)
-        offset = batch.points.flatten(0, 1)[found.level.source] - found.level.position
-        shift = functional.pad((found.slope * offset).sum(1, True), (0, found.classes.shape[1] - 1))
-        errors = cross_entropy(found.classes + shift, (1 + objects.labels[owner]) * on_object)
+        errors = cross_entropy(found.classes, (1 + objects.labels[owner]) * on_object)
         leeway = objects.boxes[:, 3:6].mean(1) / 2 + LEEWAY
         votes = (found.center - objects.boxes[owner, :3]).abs().sum(-1) / leeway[owner]
         return {

@@ -15,7 +15,6 @@ class Segmentation(NamedTuple):
     level: Level
     classes: Tensor  # (V, 1 + C) logits, the background first
     center: Tensor  # (V, 3)
-    slope: Tensor  # (V, 3) a metre: how the background's logit changes across the voxel
 
 
 class DenseOutput(NamedTuple):

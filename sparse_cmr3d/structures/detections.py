@@ -19,9 +19,13 @@ class Prediction(NamedTuple):
 
 
 class Votes(NamedTuple):
-    """What each of a batch's V voxels says of the object that it lies on."""
+    """What each of a batch's V voxels says of the object that it lies on.
 
-    rows: "Tensor"  # (V, 7): its position, that object's centre, and the chance that there is one
+    A row is its position, that object's centre, the chance that there is one and, optionally, its
+    class. A voxel may have a second row, from another view of the scene.
+    """
+
+    rows: "Tensor"  # (V, 7) or (V, 8)
     member: "Tensor"  # (B, V) bool: it lies in that scene
 
 

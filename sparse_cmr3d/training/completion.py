@@ -89,7 +89,7 @@ class Completion:
         sample = self.start.preprocess.scene(scene, np.random.default_rng(0))
         points, stages = self.predictor([sample])
         (seen,) = suppress(stages[-1], points, self.start.classes, EVEN_DOUBTFUL)
-        votes = stages.votes and stages.votes.rows[stages.votes.member[0]].cpu().numpy()
+        votes = stages.votes and stages.votes.rows[stages.votes.member[0], :7].cpu().numpy()
         return seen, votes if votes is not None and len(votes) else None
 
 

@@ -36,3 +36,12 @@ def test_votes_tell_a_chair_from_the_table_over_it_and_from_a_bag():
     )
     found = assign_points(votes[:, :3] + 0.01, detections([table, chair]), votes)
     assert found.tolist() == [1, 0, 0, -1, -1]
+
+
+def test_two_views_of_a_voxel_are_averaged_and_another_class_counts_for_less():
+    box = [0, 0, 0, 2, 2, 2, 0]
+    says = [(0.1, 0), (0.4, 0)], [(0.05, 0), (0.3, 0)], [(0.3, 0)], [(0.3, 5)], [(0.4, 5)]
+    places = np.outer(np.arange(len(says)) / 10, (1, 0, 0))
+    votes = [[*at, 0, 0, 0, *say] for at, views in zip(places, says, strict=True) for say in views]
+    found = assign_points(places + 0.01, detections([box]), np.array(votes))
+    assert found.tolist() == [0, -1, 0, -1, 0]

@@ -202,7 +202,7 @@ def local(points, box):
 
 
 def test_every_term_of_the_dense_loss():
-    head = "model=dense", "model.detail=40", "model.edges=true", "loss.large=0.7", "loss.small=0.62"
+    head = "model=dense", "model.detail=40", "loss.large=0.7", "loss.small=0.62"
     _, batch, output, loss = trained(*head, "backbone=sparse", "augment.shift=0.3")
     boxes, labels, scenes, owners, _ = batch.truth
     claims, ranks = {}, set()
@@ -225,12 +225,8 @@ def test_every_term_of_the_dense_loss():
     chance = output.classes.sigmoid().double().numpy()
     right = np.where(wanted, chance, 1 - chance)
     rows["voxels/focal"].append(-((1 - right) ** 2 * np.log(right)).sum() / wanted.sum())
-    level, *said = output.segmentation
-    for source, position, logits, center, slope in zip(
-        level.source, level.position, *said, strict=True
-    ):
-        owner, point = owners.flatten()[source], batch.points.flatten(0, 1)[source]
-        logits = torch.cat([logits[:1] + slope @ (point - position), logits[1:]])
+    level, classes, centers = output.segmentation
+    for owner, logits, center in zip(owners.flatten()[level.source], classes, centers, strict=True):
         rows["masks/class"].append(surprise(logits, 0 if owner < 0 else 1 + labels[owner]))
         if owner >= 0:
             error = (center - boxes[owner, :3]).abs().sum()

@@ -14,8 +14,7 @@ from sparse_cmr3d.runtime.graphs import pad_into
 from sparse_cmr3d.structures.box_code import MIRRORED, UPRIGHT, decode, encode
 from sparse_cmr3d.structures.dense import DETAIL, DenseOutput
 
-EVERY_PART = "model=dense backbone=sparse backbone.contrast=true model.detail=50 model.edges=true"
-EVERY_PART = EVERY_PART.split()
+EVERY_PART = "model=dense", "backbone=sparse", "backbone.contrast=true", "model.detail=50"
 
 
 def random_boxes():
@@ -90,7 +89,7 @@ def test_padding_rows_change_neither_the_loss_nor_the_boxes():
 def test_the_detail_is_each_scenes_voxels_that_seem_nearest_to_a_centre(count):
     model, _, batches = parts(Blocks((3, 2)), *EVERY_PART, f"model.detail={count}")
     output = model.network(*batches(0)[1][:3])
-    level, classes, center, _ = output.segmentation
+    level, classes, center = output.segmentation
     doubt = (classes[:, 0] - classes[:, 1:].amax(1)).clamp(min=0)
     doubt = doubt + 20 * (center - level.position).norm(dim=1)
     for fine, own in zip(level.member, output.member, strict=True):
@@ -124,6 +123,14 @@ def test_nothing_after_the_geometry_would_wait_for_a_gpu_or_stay_on_the_host(mon
     assert step.criterion.to("meta")(output, batch).objective.is_meta
     merged = network.head.merge_views(output)
     assert network.predictions(merged)[0].boxes.is_meta and network.head.votes(merged).rows.is_meta
+
+
+def test_a_mirror_image_votes_from_the_scenes_own_voxels():
+    model, _, batches = parts(Blocks((3, 2)), *EVERY_PART, "model.mirror=true")
+    points, features = (field[0].numpy() for field in batches(0)[1][:2])
+    rows = Predictor(model, "cpu")([Sample(points + np.float32(9), features, points)])[1].votes.rows
+    assert set(rows[:, :3].unique(dim=0, return_counts=True)[1].tolist()) == {2}
+    assert (rows[:, 3:6] - rows[:, :3]).abs().max() < 2
 
 
 def test_mirroring_a_code_mirrors_its_box():

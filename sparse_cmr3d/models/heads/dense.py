@@ -26,7 +26,6 @@ TINY = 1e-20  # a proposal of no voxel still gets a finite box
 SLACK = 0.1  # metres, plus a quarter of a box's side: how far apart two centres may be and agree
 CUTOFF = 2.5  # their distance in that measure, to the fourth power, at which agreement ends
 OFF_CENTER = 0.05  # metres from its object's centre that weigh as much as a voxel's doubt of 1 nat
-SLOPE = 20.0  # logits a metre, for an output of 1
 
 
 class DenseHead(Head):
@@ -39,8 +38,7 @@ class DenseHead(Head):
     inference pools the voxels of the scene and of its mirror image.
 
     Small objects lie too close together for those levels. ``detail`` voxels of the finest, those
-    that the segmentation puts nearest to an object's centre, detect them. With ``edges``, the
-    segmentation also says where in a voxel an object ends.
+    that the segmentation puts nearest to an object's centre, detect them.
     """
 
     loss = DenseLoss
@@ -57,13 +55,12 @@ class DenseHead(Head):
         steepness: float = 2.0,
         mirror: bool = False,
         detail: Whole = 0,
-        edges: bool = False,
     ) -> None:
         super().__init__(spec)
         if not min(width // 2, nearest, proposals, midpoint, steepness, *spacings) > 0:
             raise ValueError("every setting of the dense head must be above 0")
         self.nearest, self.proposals, self.mirror = nearest, proposals, mirror
-        self.midpoint, self.steepness, self.detail, self.edges = midpoint, steepness, detail, edges
+        self.midpoint, self.steepness, self.detail = midpoint, steepness, detail
         offered = [scale.spacing for scale in spec.scales]
         self.detecting = sorted(
             {offered.index(min(offered, key=lambda s: abs(math.log(s / to)))) for to in spacings}
@@ -74,13 +71,12 @@ class DenseHead(Head):
         self.classes = Readout(width, spec.classes)
         self.code = Readout(width, box_code.ORIENTED if spec.oriented else box_code.UPRIGHT)
         self.fine = nn.Sequential(Linear(spec.scales[0].width, width // 2), nn.ReLU(True))
-        self.masks = Readout(width // 2, 4 + spec.classes + 3 * edges)
+        self.masks = Readout(width // 2, 4 + spec.classes)
         nn.init.constant_(self.classes.bias, math.log(PRIOR / (1 - PRIOR)))
 
     def output_names(self, classes: Sequence[str]) -> dict[str, list[object]]:
         code: list[object] = [*range(self.code.out_features)]
-        masks: list[object] = [*range(4), *classes, *range(4, 4 + 3 * self.edges)]
-        return {"classes": [*classes], "code": code, "masks": masks}
+        return {"classes": [*classes], "code": code, "masks": [*range(4), *classes]}
 
     def forward(self, levels: list[Level]) -> DenseOutput:
         segmentation = self._segment(levels[0])
@@ -99,10 +95,8 @@ class DenseHead(Head):
 
     def _segment(self, level: Level) -> Segmentation:
         masks = self.masks(self.fine(level.feature))
-        offset, classes, slope = masks.split((3, 1 + self.spec.classes, 3 * self.edges), 1)
-        slope = SLOPE * slope if self.edges else torch.zeros_like(offset)
         level = level._replace(feature=level.feature[:, :0])  # `join` would copy them for nothing
-        return Segmentation(level, classes, level.position + offset, slope)
+        return Segmentation(level, masks[:, 3:], level.position + masks[:, :3])
 
     def views(self, points: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         if not self.mirror:
@@ -122,13 +116,13 @@ class DenseHead(Head):
     def merge_views(self, output: DenseOutput) -> DenseOutput:
         if not self.mirror:
             return output
-        own, mirrored = output.member.chunk(2)
-        signs = constant(box_code.MIRRORED[: output.code.shape[1]], own.device)
-        code = (output.code * signs).where(mirrored.any(0)[:, None], output.code)
-        level = output.segmentation.level
-        level = level._replace(member=level.member.chunk(2)[0])
-        segmentation = output.segmentation._replace(level=level)
-        return output._replace(member=own | mirrored, code=code, segmentation=segmentation, views=2)
+        member, code = _unmirrored(output.member, output.code)
+        level, classes, center = output.segmentation
+        _, center = _unmirrored(level.member, center)
+        voxels, position = _unmirrored(level.member, level.position)
+        level = level._replace(position=position, member=voxels)
+        segmentation = Segmentation(level, classes, center)
+        return output._replace(member=member, code=code, segmentation=segmentation, views=2)
 
     def predictions(self, output: DenseOutput) -> list[Prediction]:
         # Spare columns let a scene with few voxels fill its proposals.
@@ -157,9 +151,17 @@ class DenseHead(Head):
         return [Prediction(boxes, scores.amax(-1), scores)]
 
     def votes(self, output: DenseOutput) -> Votes:
-        level, classes, center, _ = output.segmentation
-        on_object = 1 - classes.softmax(1)[:, :1]
-        return Votes(torch.cat([level.position, center, on_object], 1), level.member)
+        level, classes, center = output.segmentation
+        logit, label = classes[:, 1:].max(1, keepdim=True)
+        on_object = (logit - classes[:, :1]).sigmoid()
+        return Votes(torch.cat([level.position, center, on_object, label], 1), level.member)
+
+
+def _unmirrored(member: Tensor, code: Tensor) -> tuple[Tensor, Tensor]:
+    """The (2B, V) members and (V, 3+) codes of scenes and their mirror images, as the scenes'."""
+    own, mirrored = member.chunk(2)
+    signs = constant(box_code.MIRRORED[: code.shape[1]], code.device)
+    return own | mirrored, (code * signs).where(mirrored.any(0)[:, None], code)
 
 
 def _near_centers(level: Level, segmentation: Segmentation, count: int) -> Level:
