@@ -30,14 +30,14 @@ def assign_points(
     the height of one of the ``floors``.
     """
     instances, best = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
-    for number, (rows, claim) in enumerate(claims(points, found, votes, floors)):
+    for number, (rows, claim) in enumerate(_claims(points, found, votes, floors)):
         better = claim > best[rows]
         instances[rows[better]], best[rows[better]] = number, claim[better]
     return instances
 
 
-def claims(
-    points: np.ndarray, found: Detections, votes: np.ndarray | None, floors: Sequence[float] = ()
+def _claims(
+    points: np.ndarray, found: Detections, votes: np.ndarray | None, floors: Sequence[float]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each object, the rows of the points near it and its claim to each: above 0, or none."""
     voxels = None if votes is None else _Voxels(votes, points)
@@ -52,7 +52,7 @@ def claims(
         near = outside < (SLACK if voxels is None else REACH)
         rows, outside = rows[near], outside[near]
         if voxels is None:
-            above_floor = (np.abs(points[rows, 2:] - floors) > FLOOR).all(1)
+            above_floor = np.abs(points[rows, 2:] - floors).min(1) > FLOOR
             yield rows, above_floor / (half + SLACK).prod()
             continue
         own = voxels.votes_of(rows)

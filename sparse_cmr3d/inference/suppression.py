@@ -7,11 +7,14 @@ import torch
 from torch import Tensor
 
 from sparse_cmr3d.errors import InputError, check_fraction
-from sparse_cmr3d.ops.boxes import count_points_in_boxes, nms
+from sparse_cmr3d.ops.boxes import count_points_in_boxes, nms, points_in_boxes
+from sparse_cmr3d.structures.boxes import corners, fit_boxes
 from sparse_cmr3d.structures.detections import Detections, Prediction
 
 SAME_CLASS_IOU, OTHER_CLASS_IOU = 0.25, 0.5  # above which two boxes are one object, to a user
 LEAST_THICKNESS = 0.1  # metres: lets two sightings of a thin door or picture overlap
+FLOOR_CLEARANCE = 0.08  # metres
+SQUARE = 0.1  # the sine of twice the yaw, below which a box is as good as upright
 
 
 @dataclass(frozen=True)
@@ -91,3 +94,23 @@ def distinct_mask(
 def thickened(boxes: np.ndarray) -> np.ndarray:
     """(K, 7) boxes, none of them thinner than `LEAST_THICKNESS`."""
     return np.hstack([boxes[:, :3], boxes[:, 3:6].clip(min=LEAST_THICKNESS), boxes[:, 6:]])
+
+
+def upright(prediction: Prediction, points: Tensor) -> Prediction:
+    """For data whose boxes are upright: the upright box round the (B, N, 3) points in each box."""
+    boxes = prediction.boxes.cpu().numpy().copy()
+    wanted = prediction.objectness.cpu().numpy() > 0
+    for scene, cloud, rows in zip(boxes, points.cpu(), wanted, strict=True):
+        own = scene[rows]
+        # The floor under a turned box would fill its corners.
+        lift = np.minimum(FLOOR_CLEARANCE, own[:, 5] / 4)
+        probe = own + np.outer(lift, (0, 0, 0.5, 0, 0, -1, 0)).astype(np.float32)
+        point, box = points_in_boxes(cloud, torch.from_numpy(probe)).nonzero().T.numpy()
+        fitted = fit_boxes(cloud.numpy()[point], box, np.zeros(len(own)))
+        outline = corners(own)
+        own[:, 3:5], own[:, 6] = np.ptp(outline[..., :2], axis=1), 0
+        askew = np.abs(np.sin(2 * scene[rows, 6])) > SQUARE
+        refit = np.ix_(askew & (np.bincount(box, minlength=len(own)) > 10), (0, 1, 3, 4))
+        own[refit] = fitted[refit]
+        scene[rows] = own
+    return prediction._replace(boxes=torch.from_numpy(boxes).to(points.device))

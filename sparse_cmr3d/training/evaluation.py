@@ -18,12 +18,11 @@ from sparse_cmr3d.data.loading import prefetch
 from sparse_cmr3d.data.preprocess import Preprocess, Sample
 from sparse_cmr3d.data.scene import Scenes
 from sparse_cmr3d.errors import InputError, check_fraction
-from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress
-from sparse_cmr3d.inference.upright import round_own_points, upright
+from sparse_cmr3d.inference.suppression import VOTENET, Protocol, suppress, upright
 from sparse_cmr3d.metrics.scores import Outcome
 from sparse_cmr3d.runtime import distributed
 from sparse_cmr3d.runtime.devices import synchronize
-from sparse_cmr3d.structures.detections import Detections, Prediction, Votes
+from sparse_cmr3d.structures.detections import Detections, Prediction
 from sparse_cmr3d.training.predictions import Source, read_predictions
 from sparse_cmr3d.training.results import Evaluation
 
@@ -62,13 +61,9 @@ def evaluate(
             points, predictions = predict([item.sample for item in batch])
             synchronize(points.device)
             seconds.append((time.perf_counter() - start) / len(batch))
-            # The data's boxes are the extents of its instances, so ours are those of our own.
-            tight = all(item.has_instances for item in batch)
-            votes = getattr(predictions, "votes", None) if tight else None
-            stages = [
-                _kept(stage, points, classes, protocol, scenes.oriented, votes)
-                for stage in predictions
-            ]
+            if not scenes.oriented:
+                predictions = [_upright(stage, points, protocol) for stage in predictions]
+            stages = [_suppress(stage, points, classes, protocol) for stage in predictions]
         for item, *kept in zip(batch, *stages, strict=True):
             outcomes = [_outcome(item.objects, both, scenes.classes) for both in kept]
             results.append((item.place, item.source, outcomes))
@@ -137,7 +132,6 @@ class _Item(NamedTuple):
     source: Source
     objects: tuple[np.ndarray, np.ndarray]  # boxes and labels
     sample: Sample
-    has_instances: bool
 
 
 def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _Item:
@@ -146,30 +140,14 @@ def _prepare(scenes: Scenes, preprocess: Preprocess, seed: int, index: int) -> _
     name = zlib.crc32(scene.name.encode(errors="backslashreplace"))
     sample = preprocess.scene(scene, np.random.default_rng([seed, name]))
     source = Source(scene.name, len(scene.points), scene.frame)
-    return _Item(index, source, (scene.boxes, scene.labels), sample, scene.instances is not None)
+    return _Item(index, source, (scene.boxes, scene.labels), sample)
 
 
-def _kept(
-    prediction: Prediction,
-    points: Tensor,
-    classes: tuple[str, ...],
-    protocol: Protocol,
-    oriented: bool,
-    votes: Votes | None,
-) -> list[tuple[Detections, Detections]]:
-    """`_suppress`, with upright boxes unless the data's are ``oriented``."""
-    if oriented or not prediction.boxes[..., 6].any():
-        return _suppress(prediction, points, classes, protocol)
-    if votes is None:
-        objectness = prediction.objectness * (prediction.objectness > protocol.min_objectness)
-        prediction = upright(prediction._replace(objectness=objectness), points)
-        return _suppress(prediction, points, classes, protocol)
-    kept = []
-    for scene, (found, at_50) in enumerate(_suppress(prediction, points, classes, protocol)):
-        own = points[scene].cpu().numpy(), votes.rows[votes.member[scene]].float().cpu().numpy()
-        fitted = round_own_points(found, *own)
-        kept.append((fitted, fitted if at_50 is found else round_own_points(at_50, *own)))
-    return kept
+def _upright(prediction: Prediction, points: Tensor, protocol: Protocol) -> Prediction:
+    if not prediction.boxes[..., 6].any():
+        return prediction
+    objectness = prediction.objectness * (prediction.objectness > protocol.min_objectness)
+    return upright(prediction._replace(objectness=objectness), points)
 
 
 def _suppress(

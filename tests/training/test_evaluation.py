@@ -12,10 +12,9 @@ from sparse_cmr3d import box_iou
 from sparse_cmr3d.cli import run_tool
 from sparse_cmr3d.data.preprocess import Preprocess
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.inference.predictor import Stages
 from sparse_cmr3d.inference.suppression import Protocol
 from sparse_cmr3d.structures.boxes import fit_boxes
-from sparse_cmr3d.structures.detections import Prediction, Votes
+from sparse_cmr3d.structures.detections import Prediction
 from sparse_cmr3d.structures.frame import Frame
 from sparse_cmr3d.training.evaluation import evaluate, rescore
 
@@ -212,26 +211,6 @@ def test_an_oriented_model_is_scored_upright_on_upright_data():
     found = run(scenes, predict, preprocess=Preprocess(6000)).final.outcomes[0].found
     assert (box_iou(found.boxes, scenes.objects(0)[0]).diagonal() > 0.85).all()
     assert not found.boxes[:, 6].any()
-
-
-@pytest.mark.parametrize("has_instances", [True, False])
-def test_a_loose_box_is_fitted_to_its_votes_only_if_the_datas_boxes_are_extents(has_instances):
-    class Upright(Blocks):
-        def __getitem__(self, index):
-            boxes = fit_boxes(scene.points, scene.instances, np.zeros(4))
-            return replace(scene, boxes=boxes, instances=scene.instances if has_instances else None)
-
-    def predict(samples):
-        boxes = torch.tensor(scene.boxes) * torch.tensor([1, 1, 1, 1, 1, 1.6, 1])
-        prediction = Prediction(boxes[None], torch.ones(1, 4), torch.eye(3)[scene.labels][None])
-        rows = np.c_[scene.points, scene.boxes[scene.instances, :3], scene.instances >= 0]
-        votes = Votes(torch.tensor(rows), torch.ones(1, len(rows), dtype=torch.bool))
-        return torch.tensor(samples[0].points)[None], Stages([prediction], votes)
-
-    scene, scenes = Blocks([4], 6000, oriented=True)[0], Upright([4])
-    found = run(scenes, predict, preprocess=Preprocess(6000)).final.outcomes[0].found
-    overlaps = box_iou(found.boxes, scenes[0].boxes).diagonal()
-    assert (overlaps > 0.999).all() if has_instances else (overlaps < 0.7).all()
 
 
 def test_other_codes_class_names_and_a_threshold_on_bare_scores(tmp_path):
