@@ -69,6 +69,14 @@ def floor_lamp(rng: Rng) -> Shape:
     return rng.pick(_jointed_lamp, *[_shaded_lamp] * 4)(rng, rng(1.3, 1.85))
 
 
+def wall_lamp(rng: Rng) -> Shape:
+    width, height = rng(0.2, 0.4), rng(0.18, 0.32)
+    shape = Shape("lamp", width, width + rng(0.02, 0.12), height)
+    style = {"oval": rng.pick(1, 1, 0.1), "taper": rng(0.6, 1.3), "hole": rng.pick(0, 0.9)}
+    shape.box(0, (width - shape.depth) / 2, 0, width, width, height, **style)
+    return shape.box(0, shape.depth / 4, 0, 0.04, shape.depth / 2, 0.04, material=Material.METAL)
+
+
 def pendant_lamp(rng: Rng) -> Shape:
     width, shade, cord = rng(0.25, 0.55), rng(0.15, 0.32), rng(0.1, 0.5)
     shape = Shape("lamp", width, width, shade + cord).box(0, 0, shade, 0.025, 0.025, cord)

@@ -76,7 +76,7 @@ def loose(space: Space, make: Maker) -> None:
 def hang(space: Space, make: Maker, low: float, high: float) -> None:
     """Hang something with its lower edge between two heights."""
     shape = make(space.rng)
-    if shape.label not in (None, "shelf", "television", "cabinet"):  # their meshes stand on feet
+    if shape.label not in (None, "shelf", "television", "cabinet", "lamp"):  # meshes have feet
         shape = space.room.vary(shape, fitted=True)
     z = min(space.rng(low, high), space.room.height - shape.height - 0.1)
     if pose := space.by_wall(shape.width + 0.1, shape.depth + 0.03, shape.height, z):

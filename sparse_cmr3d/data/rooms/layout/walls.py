@@ -5,7 +5,7 @@ Were doors and windows the only breaks in a wall, a detector would take every br
 
 import math
 
-from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture
+from sparse_cmr3d.data.rooms.catalog import clutter, fixtures, furniture, household
 from sparse_cmr3d.data.rooms.catalog.parts import (
     ALL_FACES,
     BACK,
@@ -148,6 +148,7 @@ def decorate(space: Space, home: bool) -> None:
         (furniture.wall_shelf, 0.25, 1.0, 1.6),
         (fixtures.wall_box, 1.0 * mess, 0.7, 1.9),
         (fixtures.clock, 0.45, 1.3, 2.0),
+        (household.wall_lamp, 0.25 if home else 0.06, 1.1, 1.8),
         (fixtures.towel, 0.45 * mess, 0.7, 1.4),
         (fixtures.notice, 0.6 * mess, 1.0, 1.6),
         (clutter.coat_hooks, 0.12 * mess, 0.6, 0.9),

@@ -26,11 +26,13 @@ def lost_legs(room: Room, damage: float) -> np.ndarray:
     """(items,) the height below which each leaves no trace: chrome and black legs often do not."""
     rng, heights = room.rng, np.full(len(room.items), -1.0)
     chance = rng.skewed(0.05, 1) * damage
-    for index, (label, _, shape, _) in enumerate(room.items):
+    for index, (label, pose, shape, _) in enumerate(room.items):
         if label == "chair" and shape.width < 0.7 and rng.chance(chance):
             heights[index] = rng(0.05, 0.5)
         elif label in ("table", "desk") and rng.chance(chance / 2):
             heights[index] = rng(0.05, (shape.top or 0.4) - 0.12)
+        elif label == "lamp" and shape.height > 0.5 and rng.chance(0.45):
+            heights[index] = pose.z + shape.height - rng(0.3, 0.45)
     return heights
 
 

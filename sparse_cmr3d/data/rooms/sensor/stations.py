@@ -22,10 +22,10 @@ def laser_scan(
     frail = np.where(parts["material"] == Material.GLASS, 2, 0.7 * parts["frail"])
     weather(patches, frail, parts["soft"], noise)
     spots = room.spaces[0].standing_spots()
-    stations = [rng.choice(spots) for _ in range(rng.pick(1, 1, 2, 3))]
+    stations = [rng.choice(spots) for _ in range(rng.pick(1, 1, 1, 2, 3))]
     # The angles between its lines and along them. Lines are rings, or fans about the upright.
     across = math.radians(rng(0.3, 2.5))
-    along, rings = min(across, math.radians(rng(0.3, 1.6))), rng.chance(0.6)
+    along, rings = min(across, math.radians(rng(0.3, 2.0))), rng.chance(0.6)
     lowest, grain = -rng(0.65, 0.95), rng.skewed(0.002, 0.015) * damage
     clouds, seen = [], []
     for spot in stations:
