@@ -7,6 +7,11 @@ T = TypeVar("T")
 
 FORMAT = 2
 _VOTING_HEAD = "sparse_cmr3d.models.VotingHead"
+# Settings that a part has gained, with the values at which it is as it was.
+_GAINED: dict[str, dict[str, Any]] = {
+    "sparse_cmr3d.models.SparseUNet": {"contrast": False},
+    "sparse_cmr3d.models.DenseHead": {"detail": 0},
+}
 
 
 def upgrade_model(
@@ -25,7 +30,7 @@ def upgrade_model(
             name if name.startswith("backbone.") else f"head.{name}": weight
             for name, weight in weights.items()
         }
-    return header, weights
+    return header | {"architecture": _with_gained(header["architecture"])}, weights
 
 
 def upgrade_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +57,12 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
         }
     config.pop("sweep", None)  # it says nothing of this run
     config["train"] = {"max_minutes": None, "optimizer": "adamw"} | config["train"]
-    return {"finetune": None, "switches": {}} | config
+    return {"finetune": None, "switches": {}} | _with_gained(config)
+
+
+def _with_gained(parts: dict[str, Any]) -> dict[str, Any]:
+    own = {name: parts[name] for name in ("model", "backbone")}
+    return parts | {name: _GAINED.get(x["_target_"], {}) | x for name, x in own.items()}
 
 
 def _name_the_head(model: dict[str, Any]) -> None:

@@ -27,6 +27,13 @@ def test_the_file_is_enough_by_itself(model, tmp_path):
     )
 
 
+def test_a_file_from_before_contrast_and_detail_has_them_off():
+    model = parts(Blocks((2, 2)), "model=dense", "backbone=sparse")[0]
+    header = model.header()
+    del header["architecture"]["backbone"]["contrast"], header["architecture"]["model"]["detail"]
+    assert ModelFile.restore(header, model.network.state_dict()).header() == model.header()
+
+
 def test_a_cut_file_is_named(model, tmp_path):
     model.save(path := tmp_path / "m")
     path.write_bytes(path.read_bytes()[:-100])

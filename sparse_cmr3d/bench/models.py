@@ -62,6 +62,7 @@ class Detection:
         protocol = build("protocol", case.config.protocol)
         self.suppress: Callable = partial(suppress, classes=case.model.classes, protocol=protocol)
         if watch:
+            self.predictor.join = None  # one clock cannot time views that run side by side
             self.preprocess = watch.timed("preprocessing", self.preprocess)
             watch.watch(self.predictor.network)
             self.suppress = watch.timed("NMS", self.suppress)

@@ -38,7 +38,9 @@ class Detector:
     ) -> None:
         self.model = model
         self.predictor = Predictor(model, device, precision)
-        self.batch_size = 1 if self.predictor.device.type == "cpu" else GPU_BATCH
+        device = self.predictor.device
+        self.batch_size = 1 if device.type == "cpu" else GPU_BATCH
+        self._gpu = str(device) if device.type == "cuda" else None  # MPS has no float64
 
     @classmethod
     @blocking_threads()
@@ -147,8 +149,7 @@ class Detector:
     ) -> Reader:
         """What prepares scans as the model needs them."""
         reader = Reader.of(self.model.network.description, up, units, columns)
-        device = self.predictor.device
-        return replace(reader, device=str(device)) if device.type == "cuda" else reader
+        return replace(reader, device=self._gpu)
 
     @property
     def voxel(self) -> float | None:

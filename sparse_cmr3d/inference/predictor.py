@@ -38,6 +38,8 @@ class Predictor:
         self.network = folded(model.network).to(self.device)
         # A CUDA graph is recorded for one shape of input, so lengths that vary are rounded up.
         self.rounds_lengths = self.device.type == "cuda" and model.preprocess.voxel is not None
+        # How the outputs of views that run side by side become one, if they do.
+        self.join = getattr(self.network.head, "join", None) if self.device.type == "cpu" else None
         self._by_shape: dict[torch.Size, Graphed[Output]] = {}
 
     @torch.no_grad()
@@ -55,11 +57,11 @@ class Predictor:
             rows = torch.arange(1 << (length - 1).bit_length(), device=self.device) % length
             points, features = points[:, rows], features[:, rows]
         points, features = self.network.head.views(points, features)
-        backbone, join = self.network.backbone, getattr(self.network.head, "join", None)
-        if points.is_cpu and join and len(points) > len(samples):
+        if self.join and len(points) > len(samples):
             views = list(zip(points.split(1), features.split(1), strict=True))
             outputs = run_tasks(lambda view: self._forward(*views[view]), len(views))
-            return real, Stages(*self._decode(join(outputs)))
+            return real, Stages(*self._decode(self.join(outputs)))
+        backbone = self.network.backbone
         geometry = None if backbone.static_geometry else backbone.geometry(points)
         run = self._graphed(points.shape) if self.device.type == "cuda" else self._predict
         return real, Stages(*run(points, features, geometry))

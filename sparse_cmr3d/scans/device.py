@@ -23,6 +23,12 @@ class DeviceSums:
         self.sums = torch.empty((0, 1 + columns), dtype=torch.float64, device=device)
 
     def add(self, points: np.ndarray, colors: np.ndarray | None) -> None:
+        try:
+            self._add(points, colors)
+        except torch.OutOfMemoryError as error:
+            raise MemoryError from error
+
+    def _add(self, points: np.ndarray, colors: np.ndarray | None) -> None:
         given = self._sent(points)
         moved = (given - self.origin) @ self.matrix.T
         low, high = self.bounds

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sparse_cmr3d.errors import InputError
 from sparse_cmr3d.model_file import ModelFile
+from sparse_cmr3d.models.backbones.sparse import FIRST_WEIGHT, toggled_contrast
 
 
 @torch.no_grad()
@@ -33,6 +34,10 @@ def adopt_weights(model: ModelFile, start: ModelFile) -> float:
                     if given.shape[1:] == ours[key].shape[1:]:
                         ours[key][rows] = given[origins]
                         copied[key] = given[origins].numel()
+    contrast = getattr(model.network.backbone, "contrast", None)
+    if {contrast, getattr(start.network.backbone, "contrast", None)} == {False, True}:
+        first = f"backbone.{FIRST_WEIGHT}"
+        theirs[first] = toggled_contrast(theirs[first], bool(contrast))
     # Colour is a layer's last inputs. Starting them at zero keeps what the other ones learned.
     same_but_for_color = _backbone_layout(model) == _backbone_layout(start)
     for key, tensor in ours.items():
@@ -66,4 +71,5 @@ def faster_for_new_weights(model: ModelFile, start: ModelFile, factor: float) ->
 
 
 def _backbone_layout(model: ModelFile) -> dict[str, object]:
-    return model.architecture["backbone"] | {"features": None, "engine": None, "seeds": None}
+    ignored = dict.fromkeys(("features", "engine", "seeds", "contrast"))
+    return model.architecture["backbone"] | ignored

@@ -65,7 +65,7 @@ class Job:
 
     def run(self, config: DictConfig) -> float | None:
         """Returns the first of ``sweep.metrics``, for a sweeper that optimises."""
-        keep_freed_memory()
+        keep_freed_memory(of_any_size=True)
         hydra = HydraConfig.get()
         overrides = [text for text in hydra.overrides.task if key_of(text) in self.keys]
         result = Result(overrides)

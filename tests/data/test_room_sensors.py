@@ -56,8 +56,9 @@ def test_a_phone_scans_more_ceiling_and_a_frame_less_of_everything():
 
 def test_a_laser_thins_with_range_and_is_blind_beneath_itself():
     points = np.vstack([capture(hall(seed), "laser", 10_000, False, 0).points for seed in range(5)])
-    assert np.minimum(np.abs(points[:, 2]), np.abs(points[:, 2] - 3)).max() < 1e-3
-    radii = np.hypot(*points[points[:, 2] < 1, :2].T)
+    carrier = np.minimum(np.abs(points[:, 2]), np.abs(points[:, 2] - 3)) > 1e-3
+    assert 0 < np.hypot(*points[carrier, :2].T).max() < 2 and points[carrier, 2].max() < 1.7
+    radii = np.hypot(*points[~carrier & (points[:, 2] < 1), :2].T)
     counts, edges = np.histogram(radii, (0, 0.15, 1.7, 2.2, 3.4, 3.9))
     density = counts / np.diff(edges**2)
     assert density[0] == 0

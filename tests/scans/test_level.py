@@ -1,14 +1,17 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 from scan_support import FURNITURE, TO_UP, room, turn
 from scipy.spatial import KDTree
 from triton_support import DEVICE
 
 from sparse_cmr3d.errors import InputError
-from sparse_cmr3d.scans import cloud
+from sparse_cmr3d.inference.reading import Reader
+from sparse_cmr3d.scans import cloud, device
 from sparse_cmr3d.scans.level import prepare
 from sparse_cmr3d.scans.voxels import VoxelSums, voxel_means
 from sparse_cmr3d.structures import scan
@@ -147,10 +150,16 @@ def test_a_device_levels_as_the_host_does(monkeypatch, voxel, colored):
     rooms = np.vstack([first, first + np.array([9, 9, 0]), [[12, 0, 1], [0, 0, -900]]])
     points = np.vstack([rooms @ turn(20).T + [5e5, 4e6, 30], np.zeros((50, 3))])
     rows = np.c_[points, rng.integers(256, size=(len(points), 3 * colored))]
-    host, device = (prepare(rows, "z", "m", voxel, device=d) for d in (None, str(DEVICE)))
-    assert not share_matched(points[-52:], in_file(device), 1)
-    np.testing.assert_allclose(device.points, host.points, atol=1e-5)
-    assert device.colors is host.colors or np.allclose(device.colors, host.colors, atol=1e-5)
+    host, sent = (prepare(rows, "z", "m", voxel, device=d) for d in (None, str(DEVICE)))
+    assert not share_matched(points[-52:], in_file(sent), 1)
+    np.testing.assert_allclose(sent.points, host.points, atol=1e-5)
+    assert sent.colors is host.colors or np.allclose(sent.colors, host.colors, atol=1e-5)
+
+
+def test_a_full_device_fails_that_scan_alone(monkeypatch):
+    monkeypatch.setattr(device, "sum_by_voxel", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(InputError, match="the array: out of memory"):
+        Reader(0.04, "z", "m", device=str(DEVICE))(room())
 
 
 def test_a_mesh_of_large_triangles_is_sampled_evenly():

@@ -15,7 +15,7 @@ from sparse_cmr3d.ops import points_in_boxes
 from sparse_cmr3d.structures.detections import Detections
 from sparse_cmr3d.training.completion import Completion, facing
 from sparse_cmr3d.training.configure import configure
-from sparse_cmr3d.training.finetune import faster_for_new_weights
+from sparse_cmr3d.training.finetune import adopt_weights, faster_for_new_weights
 from sparse_cmr3d.training.replay import Replay
 from sparse_cmr3d.training.run import Run
 from sparse_cmr3d.training.train import build_batches, build_step, new_model
@@ -167,3 +167,17 @@ def test_new_weights_alone_learn_faster():
     step(build_batches(config, model, scenes)(0)[1], 1e-3, 0.1)
     moved = (model.network.head.classes.bias.detach() - before).abs()  # Adam's first step: the rate
     assert moved.tolist() == pytest.approx([1e-3, 2e-2], rel=0.02)
+
+
+def test_adding_contrast_and_colour_and_taking_them_away_keeps_what_was_learned():
+    more = "backbone.contrast=true", "input.color=true"
+    start, richer, plain = (untrained(["a"], "backbone=sparse", *x) for x in ((), more, ()))
+    with torch.no_grad():
+        start.network.backbone.encoder[0].enter.weight.normal_()
+    adopt_weights(richer, start)
+    adopt_weights(plain, richer)
+    points, features = torch.rand(1, 500, 3), torch.rand(1, 500, 4)
+    expected = start.network.eval()(points, features[..., :1]).code
+    torch.testing.assert_close(richer.network.eval()(points, features).code, expected)
+    torch.testing.assert_close(plain.network.state_dict(), start.network.state_dict())
+    assert not faster_for_new_weights(plain, richer, 20)

@@ -19,6 +19,7 @@ from sparse_cmr3d.structures.features import Level, Scale, Seeds
 
 SURROUND = 2  # the stage whose 3 x 3 x 3 voxels are the surround of a contrast
 CONTRAST_GAIN = 1.5
+FIRST_WEIGHT = "encoder.0.enter.weight"
 
 
 class VoxelGeometry(NamedTuple):
@@ -236,6 +237,14 @@ class SparseUNet(Backbone):
         rows = geometry.point_rows.view(-1, 1).long().expand(-1, values.shape[2])
         sums.scatter_add_(0, rows, values.flatten(0, 1))
         return sums / sums[:, :1].clamp(min=1)
+
+
+def toggled_contrast(weight: Tensor, contrast: bool) -> Tensor:
+    """The first convolution's weight, for a backbone whose ``contrast`` is the other way."""
+    if not contrast:
+        return torch.cat([weight[:, :4], weight[:, 4::3]], 1)
+    features = functional.pad(weight[:, 4:, None], (0, 0, 0, 2)).flatten(1, 2)
+    return torch.cat([weight[:, :4], features], 1)
 
 
 def _with_contrast(x: Tensor, surround: Tensor, within: Route) -> Tensor:

@@ -140,7 +140,7 @@ def _frame(shape: Shape, bar: float, material: Material, depth: float = 0.02) ->
 
 def picture(rng: Rng, size: tuple[float, float] | None = None) -> Shape:
     """A framed print, a canvas, or a poster that lies flat on the wall."""
-    width = rng.skewed(0.3, 1.4)
+    width = rng.skewed(0.36, 1.4)
     width, height = size or (width, min(max(width * rng(0.6, 1.5), 0.22), 1.15))
     if rng.chance(0.15):
         return _panel("picture", width, 0.004, height)

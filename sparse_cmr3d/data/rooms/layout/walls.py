@@ -104,7 +104,7 @@ def gallery(space: Space) -> None:
     """Pictures of one frame, in a row or a grid: alike, or some upright and some on their sides."""
     room, rng = space.room, space.rng
     columns, rows = rng.pick((2, 1), (2, 1), (3, 1), (4, 1), (1, 2), (2, 2), (2, 2), (2, 2), (3, 2))
-    long = rng(0.25, 0.75) if rows == 1 else rng(0.24, 0.48)
+    long = rng(0.35, 0.9) if rows == 1 else rng(0.26, 0.55)
     short, between, style = long * rng(0.65, 1), rng.skewed(0.03, 0.3), rng.getrandbits(32)
     sides = rng.pick((long,), (short,), (short, long))
     widths = [rng.choice(sides) for _ in range(columns)]
@@ -137,12 +137,12 @@ def roughen(space: Space) -> None:
 
 def decorate(space: Space, home: bool) -> None:
     rng, mess, size = space.rng, space.room.mess, space.area**0.5 / 4
-    for _ in range(rng.count(size * (0.6 if home else 0.25))):
+    for _ in range(rng.count(size * (0.36 if home else 0.14))):
         gallery(space)
     for make, mean, low, high in (
         (fixtures.whiteboard, 0.03 if home else 0.6, 0.8, 1.05),
         (fixtures.notice_board, 0.03 if home else 0.25, 0.8, 1.05),
-        (fixtures.picture, size * (0.9 if home else 0.4), 0.95, 1.75),
+        (fixtures.picture, size * (1.0 if home else 0.45), 0.95, 1.75),
         (fixtures.television, 0.1, 0.9, 1.5),
         (fixtures.mirror, 0.22 if home else 0.04, 0.5, 1.2),
         (furniture.wall_shelf, 0.25, 1.0, 1.6),

@@ -13,6 +13,7 @@ from sparse_cmr3d.data.rooms.sensor.surfaces import Patches, girth
 from sparse_cmr3d.ops.cpu.jit import kernel
 
 THIN = 0.05
+HANGING = 1.2  # metres: a lamp that starts higher has its shade at the bottom
 DENSEST = 1900  # points to the square metre: they leave hardly a 4 cm voxel empty
 
 
@@ -31,7 +32,7 @@ def lost_legs(room: Room, damage: float) -> np.ndarray:
             heights[index] = rng(0.05, 0.5)
         elif label in ("table", "desk") and rng.chance(chance / 2):
             heights[index] = rng(0.05, (shape.top or 0.4) - 0.12)
-        elif label == "lamp" and shape.height > 0.5 and rng.chance(0.45):
+        elif label == "lamp" and shape.height > 0.5 and pose.z < HANGING and rng.chance(0.45):
             heights[index] = pose.z + shape.height - rng(0.3, 0.45)
     return heights
 
