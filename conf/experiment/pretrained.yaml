@@ -23,4 +23,4 @@ train:
   epochs: 1
   batch_size: 8
   optimizer: muon
-  threshold: 0.45
+  threshold: 0.39

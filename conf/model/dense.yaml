@@ -10,4 +10,3 @@ proposals: 2048  # the most voxels a scene that are pooled into boxes
 midpoint: 0.4  # the pooled support that scores one half
 steepness: 2.0
 mirror: false  # inference also runs the scene's mirror image: steadier, at twice the cost
-plain_view: false  # one of those two goes without colour; for a model trained with augment.colorless

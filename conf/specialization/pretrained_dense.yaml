@@ -1,6 +1,5 @@
 mirror: true
-plain_view: true
 detail: 1024
-# Calibrated on held-out simulated rooms with data.damage=2 data.clutter=2.
-midpoint: 0.41
-steepness: 2.15
+# As `training.calibration` fitted them to the built-in model.
+midpoint: 0.401
+steepness: 2.57

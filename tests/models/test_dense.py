@@ -133,15 +133,6 @@ def test_a_mirror_image_votes_from_the_scenes_own_voxels():
     assert (rows[:, 3:6] - rows[:, :3]).abs().max() < 2
 
 
-def test_one_view_goes_without_colour_and_a_mirrored_scene_has_the_same_two():
-    settings = "model=dense", "model.mirror=true", "model.plain_view=true", "input.color=true"
-    head, features = build_model(*settings, classes=["a"]).head, torch.rand(1, 50, 4) + 1
-    points = torch.rand(1, 50, 3)
-    own, mirrored = (head.views(points * torch.tensor([x, 1, 1]), features) for x in (1, -1))
-    assert own[1].equal(torch.cat([features, features * torch.eye(4)[0]]))
-    torch.testing.assert_close(own, tuple(field.flip(0) for field in mirrored))
-
-
 def test_mirroring_a_code_mirrors_its_box():
     boxes = random_boxes()
     mirrored = boxes * torch.tensor([-1, 1, 1, 1, 1, 1, -1]) + torch.eye(7)[6] * math.pi

@@ -35,8 +35,7 @@ class DenseHead(Head):
     ``proposals`` at most, those that agree on a centre pool their chances and average their boxes.
     That pooled support, 1 when all of them are certain, becomes a score of one half at
     ``midpoint``, and its odds grow with the support to the power ``steepness``. With ``mirror``,
-    inference pools the voxels of the scene and of its mirror image. With ``plain_view`` one of
-    the two goes without colour, so that a real room's colours cannot mislead both.
+    inference pools the voxels of the scene and of its mirror image.
 
     Small objects lie too close together for those levels. ``detail`` voxels of the finest, those
     that the segmentation puts nearest to an object's centre, detect them.
@@ -56,14 +55,12 @@ class DenseHead(Head):
         steepness: float = 2.0,
         mirror: bool = False,
         detail: Whole = 0,
-        plain_view: bool = False,
     ) -> None:
         super().__init__(spec)
         if not min(width // 2, nearest, proposals, midpoint, steepness, *spacings) > 0:
             raise ValueError("every setting of the dense head must be above 0")
         self.nearest, self.proposals, self.mirror = nearest, proposals, mirror
         self.midpoint, self.steepness, self.detail = midpoint, steepness, detail
-        self.plain_view = plain_view
         offered = [scale.spacing for scale in spec.scales]
         self.detecting = sorted(
             {offered.index(min(offered, key=lambda s: abs(math.log(s / to)))) for to in spacings}
@@ -105,13 +102,7 @@ class DenseHead(Head):
         if not self.mirror:
             return points, features
         mirrored = points * constant(box_code.MIRRORED[:3], points.device)
-        features = torch.cat([features, features])
-        if self.plain_view:
-            # The choice turns with the scene, or its mirror image would get another answer.
-            first = points[..., :1].amax(1, True) + points[..., :1].amin(1, True) > 0
-            colors = features[..., 1:] * torch.cat([first, ~first])
-            features = torch.cat([features[..., :1], colors], 2)
-        return torch.cat([points, mirrored]), features
+        return torch.cat([points, mirrored]), torch.cat([features, features])
 
     def join(self, outputs: Sequence[DenseOutput]) -> DenseOutput:
         def joined(*fields: Any) -> Any:
