@@ -1,6 +1,6 @@
 """Which of a scan's points belong to each object. Needs no torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -30,20 +30,10 @@ def assign_points(
     the height of one of the ``floors``.
     """
     instances, best = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
-    for number, (rows, claim) in enumerate(_claims(points, found, votes, floors)):
-        better = claim > best[rows]
-        instances[rows[better]], best[rows[better]] = number, claim[better]
-    return instances
-
-
-def _claims(
-    points: np.ndarray, found: Detections, votes: np.ndarray | None, floors: Sequence[float]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each object, the rows of the points near it and its claim to each: above 0, or none."""
     voxels = None if votes is None else _Voxels(votes, points)
     order = np.argsort(points[:, 0], kind="stable")
     sorted_x = points[order, 0]
-    for box, label in zip(found.boxes, found.labels, strict=True):
+    for number, (box, label) in enumerate(zip(found.boxes, found.labels, strict=True)):
         center, half, yaw = box[:3], box[3:6] / 2, box[6]
         radius = np.hypot(*half[:2] + REACH)
         rows = order[slice(*np.searchsorted(sorted_x, (center[0] - radius, center[0] + radius)))]
@@ -53,13 +43,16 @@ def _claims(
         rows, outside = rows[near], outside[near]
         if voxels is None:
             above_floor = np.abs(points[rows, 2:] - floors).min(1) > FLOOR
-            yield rows, above_floor / (half + SLACK).prod()
-            continue
-        own = voxels.votes_of(rows)
-        error = turned(own[:, 3:6] - center, -yaw) / (half + PADDING)
-        claim = own[:, 6] * np.exp(-np.square(error).sum(1))
-        claim[(own[:, 7:] != label).any(1)] *= OTHER_CLASS
-        yield rows, claim.reshape(-1, 2).mean(1) * (1 - outside.clip(0) / REACH) - LEAST_CLAIM
+            claim = above_floor / (half + SLACK).prod()
+        else:
+            own = voxels.votes_of(rows)
+            error = turned(own[:, 3:6] - center, -yaw) / (half + PADDING)
+            claim = own[:, 6] * np.exp(-np.square(error).sum(1))
+            claim[(own[:, 7:] != label).any(1)] *= OTHER_CLASS
+            claim = claim.reshape(-1, 2).mean(1) * (1 - outside.clip(0) / REACH) - LEAST_CLAIM
+        better = claim > best[rows]
+        instances[rows[better]], best[rows[better]] = number, claim[better]
+    return instances
 
 
 class _Voxels:

@@ -86,14 +86,13 @@ def distinct_mask(
 ) -> Tensor:
     """`distinct` for (B, K, 7) boxes, among the ``valid`` ones."""
     keep = nms(boxes, scores, torch.zeros_like(labels), OTHER_CLASS_IOU, valid)
-    center, size, yaw = boxes.split((3, 3, 1), -1)
-    thick = torch.cat([center, size.clamp(min=LEAST_THICKNESS), yaw], -1)
-    return nms(thick, scores, labels, SAME_CLASS_IOU, keep)
+    return nms(thickened(boxes), scores, labels, SAME_CLASS_IOU, keep)
 
 
-def thickened(boxes: np.ndarray) -> np.ndarray:
-    """(K, 7) boxes, none of them thinner than `LEAST_THICKNESS`."""
-    return np.hstack([boxes[:, :3], boxes[:, 3:6].clip(min=LEAST_THICKNESS), boxes[:, 6:]])
+def thickened(boxes: Tensor | np.ndarray) -> Tensor:
+    """(..., 7) boxes, none of them thinner than `LEAST_THICKNESS`."""
+    center, size, yaw = torch.as_tensor(boxes).float().split((3, 3, 1), -1)
+    return torch.cat([center, size.clamp(min=LEAST_THICKNESS), yaw], -1)
 
 
 def upright(prediction: Prediction, points: Tensor) -> Prediction:
